@@ -1,0 +1,1 @@
+"""What runs: the toolchain, child processes and the cache."""

@@ -1,0 +1,1 @@
+"""The ggml adapter: all that kernspec knows about ggml trees."""

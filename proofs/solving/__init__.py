@@ -1,0 +1,1 @@
+"""Decides claims over a trace, and finds small witnesses."""

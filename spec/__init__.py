@@ -1,0 +1,1 @@
+"""What must hold: the trace and rule vocabulary, and the declarations. No I/O."""

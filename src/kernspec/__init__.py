@@ -1,0 +1,1 @@
+"""Proves invariants of GPU kernel dispatch against the real source."""
