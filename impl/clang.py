@@ -1,0 +1,179 @@
+"""Host code to LLVM IR, with the clang, C library and linker that the ziglang package holds."""
+
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from attrs import frozen
+
+from kernspec.impl import process
+from kernspec.impl.cache import cached_bytes, digest, scratch
+from kernspec.impl.device_bodies import UnbalancedError, blank_device_bodies
+from kernspec.spec.architectures import Vendor
+from kernspec.spec.errors import InputError
+
+STANDINS = Path(__file__).resolve().parent / "standins"
+
+COMMON = (
+    *("--target=x86_64-linux-musl", "-O0", "-fPIC", "-fno-stack-protector", "-w"),
+    *("-fno-color-diagnostics", "-fno-caret-diagnostics", "-ferror-limit=1"),
+)
+CXX = ("-fno-exceptions", "-fno-threadsafe-statics", "-Wno-invalid-constexpr")
+# nvcc only warns of a narrowing in braces, so code that was never built for HIP may hold one.
+CUDA = (
+    *("--cuda-host-only", "-nogpuinc", "-nogpulib", "--cuda-path=/nonexistent"),
+    *("-Xclang", "-target-sdk-version=12.9", "-Wno-c++11-narrowing"),
+)
+EMIT_IR = (
+    *("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone"),
+    *("-gline-tables-only", "-fdebug-compilation-dir=/"),
+)
+VENDOR_DEFINES = {
+    "cuda": (
+        *("__CUDACC__", "__NVCC__"),
+        *("__CUDACC_VER_MAJOR__=12", "__CUDACC_VER_MINOR__=9", "__CUDACC_VER_BUILD__=86"),
+    ),
+    "hip": ("__HIPCC__", "__HIP__", "__HIP_PLATFORM_AMD__"),
+}
+# zig's libc++ has no __config_site header; `zig c++` passes these in its place.
+LIBCXX_DEFINES = (
+    "_LIBCPP_ABI_NAMESPACE=__1",
+    "_LIBCPP_ABI_VERSION=1",
+    "_LIBCPP_ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+    "_LIBCPP_DISABLE_VISIBILITY_ANNOTATIONS",
+    "_LIBCPP_HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "_LIBCPP_HAS_FILESYSTEM",
+    "_LIBCPP_HAS_LOCALIZATION",
+    "_LIBCPP_HAS_MONOTONIC_CLOCK",
+    "_LIBCPP_HAS_MUSL_LIBC",
+    "_LIBCPP_HAS_RANDOM_DEVICE",
+    "_LIBCPP_HAS_TERMINAL",
+    "_LIBCPP_HAS_THREADS",
+    "_LIBCPP_HAS_TIME_ZONE_DATABASE",
+    "_LIBCPP_HAS_UNICODE",
+    "_LIBCPP_HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0",
+    "_LIBCPP_HAS_WIDE_CHARACTERS",
+    "_LIBCPP_PSTL_BACKEND_SERIAL",
+)
+CXX_HEADERS = ("libcxx/include", "libcxxabi/include")
+C_HEADERS = (
+    *("include", "libc/include/x86_64-linux-musl", "libc/include/generic-musl"),
+    *("libc/include/x86-linux-any", "libc/include/any-linux-any"),
+)
+FIRST_ERROR = re.compile(r"^(?:(.+?:\d+):\d+: )?.*?\berror: (.*)", re.MULTILINE)
+
+
+class CompileError(InputError):
+    """A file does not compile. The message is the first error, as `file:line: message`."""
+
+
+@frozen
+class Flags:
+    defines: tuple[str, ...] = ()  # NAME or NAME=VALUE
+    includes: tuple[Path, ...] = ()
+    vendor: Vendor | None = None  # a .cu file with no vendor is CUDA
+    standard: str = "gnu++17"
+    c_standard: str = "gnu11"
+    arguments: tuple[str, ...] = ()  # any others, as clang spells them
+
+
+def host_ir(source: Path, flags: Flags) -> str:
+    """Unoptimised textual IR, with source lines, for the host side of a .cu, .cpp or .c file.
+
+    HIP is compiled as CUDA too, so that a launch has one form: __cudaPushCallConfiguration, then
+    a call of the kernel's __device_stub__, which calls cudaLaunchKernel.
+    """
+    source = source.absolute()
+    language = {".c": "c", ".cu": "cuda"}.get(source.suffix, "c++")
+    options = _language_options(language, flags)
+    search = _preprocessor_options(language, flags)
+    text = _clang(source, ["-E", *options, *search, "-x", language, str(source)])
+    if language == "cuda":
+        # Left as it is, unbalanced text gets clang's own message. Latin-1 keeps every byte.
+        with suppress(UnbalancedError):
+            text = blank_device_bodies(text.decode("latin-1")).encode("latin-1")
+    preprocessed = "cpp-output" if language == "c" else f"{language}-cpp-output"
+    arguments = [*EMIT_IR, *options, "-x", preprocessed, "-", "-o", "-"]
+    packed = cached_bytes(
+        "ir",
+        digest(_zig_version(), *arguments, text),
+        lambda: zlib.compress(_clang(source, arguments, text), level=1),
+    )
+    return zlib.decompress(packed).decode()
+
+
+def link_shared(objects: Sequence[bytes], *extra_args: str) -> bytes:
+    """A shared library made of these ELF objects alone. Symbols may stay undefined."""
+    with scratch() as folder:
+        names = [f"{index}.o" for index in range(len(objects))]
+        for name, content in zip(names, objects, strict=True):
+            (folder / name).write_bytes(content)
+        command = [str(_zig()), "ld.lld", "-shared", "--threads=1", "-o", "linked.so"]
+        result = process.run([*command, *names, *extra_args], folder=folder, environment={})
+        if result.returncode != 0:
+            raise CompileError(_first_error("linking", result.stderr, result.returncode))
+        return (folder / "linked.so").read_bytes()
+
+
+@cache
+def toolchain_digest() -> str:
+    """Changes whenever `host_ir` could give other IR for the same files and flags."""
+    code = [Path(__file__), Path(__file__).with_name("device_bodies.py")]
+    headers = sorted(path for path in STANDINS.rglob("*") if path.is_file())
+    return digest(_zig_version(), *(path.read_bytes() for path in code + headers))
+
+
+def _language_options(language: str, flags: Flags) -> list[str]:
+    if language == "c":
+        return [*COMMON, f"-std={flags.c_standard}", *flags.arguments]
+    cuda = CUDA if language == "cuda" else ()
+    return [*COMMON, f"-std={flags.standard}", *CXX, *cuda, *flags.arguments]
+
+
+def _preprocessor_options(language: str, flags: Flags) -> list[str]:
+    options = ["-nostdinc", *(f"-I{folder}" for folder in flags.includes), f"-isystem{STANDINS}"]
+    if language == "cuda":
+        # Only clang's CUDA mode defines __CUDA__: neither nvcc nor a HIP compiler does.
+        options += ["-U__CUDA__", "-include", str(STANDINS / "cuda_runtime.h")]
+        options += [f"-D{define}" for define in VENDOR_DEFINES[flags.vendor or "cuda"]]
+    elif flags.vendor == "hip":
+        options.append("-D__HIP_PLATFORM_AMD__")
+    if language != "c":
+        options += [f"-D{define}" for define in LIBCXX_DEFINES]
+    headers = C_HEADERS if language == "c" else CXX_HEADERS + C_HEADERS
+    options += [f"-isystem{_zig().parent / 'lib' / folder}" for folder in headers]
+    return options + [f"-D{define}" for define in flags.defines]
+
+
+def _clang(source: Path, arguments: Sequence[str], stdin: bytes = b"") -> bytes:
+    # An empty environment keeps CPATH and its like from adding this machine's headers.
+    result = process.run([_zig(), "clang", *arguments], stdin=stdin, environment={})
+    if result.returncode != 0:
+        raise CompileError(_first_error(str(source), result.stderr, result.returncode))
+    return result.stdout
+
+
+def _first_error(subject: str, output: bytes, status: int) -> str:
+    if error := FIRST_ERROR.search(output.decode(errors="replace")):
+        return f"{os.path.normpath(error[1] or subject)}: {error[2]}"
+    return f"{subject}: the compiler stopped with status {status}"
+
+
+@cache
+def _zig() -> Path:
+    package = find_spec("ziglang")
+    if package is None or package.origin is None:
+        raise InputError("reading C++ needs the ziglang package, which is not installed")
+    return Path(package.origin).with_name("zig")
+
+
+@cache
+def _zig_version() -> str:
+    from importlib.metadata import version
+
+    return version("ziglang")

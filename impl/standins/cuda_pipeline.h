@@ -1,0 +1,2 @@
+// Asynchronous copies, which only device code uses.
+#pragma once

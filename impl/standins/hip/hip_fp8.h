@@ -1,0 +1,2 @@
+#pragma once
+#include "../cuda_fp8.h"

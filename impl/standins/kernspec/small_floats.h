@@ -1,0 +1,35 @@
+// The shape that the half and bfloat16 types share. Arithmetic goes through float.
+#pragma once
+
+#include <type_traits>
+
+#include "vectors.h"
+
+#define KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, op)                                                 \
+    KERNSPEC_INLINE One operator op(One a, One b) { return float(a) op float(b); }                  \
+    KERNSPEC_INLINE Two operator op(Two a, Two b) { return {a.x op b.x, a.y op b.y}; }              \
+    KERNSPEC_INLINE One &operator op##=(One &a, One b) { return a = a op b; }                       \
+    KERNSPEC_INLINE Two &operator op##=(Two &a, Two b) { return a = a op b; }
+
+#define KERNSPEC_SMALL_FLOAT(One, Two, Native)                                                      \
+    struct One##_raw { unsigned short x; };                                                         \
+    struct __align__(4) Two##_raw { unsigned short x, y; };                                         \
+    struct One {                                                                                    \
+        unsigned short bits;                                                                        \
+        One() = default;                                                                            \
+        KERNSPEC_INLINE constexpr One(One##_raw raw) : bits(raw.x) {}                               \
+        template <class T, class = std::enable_if_t<std::is_arithmetic<T>::value>>                  \
+        KERNSPEC_INLINE One(T value) : bits(__builtin_bit_cast(unsigned short, Native(value))) {}   \
+        KERNSPEC_INLINE operator float() const { return float(__builtin_bit_cast(Native, bits)); }  \
+        KERNSPEC_INLINE operator One##_raw() const { return {bits}; }                               \
+    };                                                                                              \
+    struct __align__(4) Two {                                                                       \
+        One x, y;                                                                                   \
+        Two() = default;                                                                            \
+        KERNSPEC_INLINE constexpr Two(const One &x, const One &y) : x(x), y(y) {}                   \
+        KERNSPEC_INLINE constexpr Two(Two##_raw raw) : x(One##_raw{raw.x}), y(One##_raw{raw.y}) {}  \
+    };                                                                                              \
+    KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, +)                                                      \
+    KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, -)                                                      \
+    KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, *)                                                      \
+    KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, /)

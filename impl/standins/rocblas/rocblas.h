@@ -1,0 +1,4 @@
+// Stands in for rocBLAS.
+#pragma once
+
+extern "C" void rocblas_initialize();

@@ -1,0 +1,6 @@
+// The rocWMMA of ROCm 7.0.
+#pragma once
+
+#define ROCWMMA_VERSION_MAJOR 2
+#define ROCWMMA_VERSION_MINOR 0
+#define ROCWMMA_VERSION_PATCH 0

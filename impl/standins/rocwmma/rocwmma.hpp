@@ -1,0 +1,7 @@
+#pragma once
+#include "../mma.h"
+#include "rocwmma-version.hpp"
+
+namespace rocwmma {
+using namespace nvcuda::wmma;
+}
