@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from kernspec.impl.cache import cached_bytes, digest, folder_with
+from kernspec.proofs.ggml.includes import upward_includes
 from kernspec.spec.errors import InputError
 
 SUFFIXES = (".tar.gz", ".tgz", ".tar.xz", ".tar", ".zip")
@@ -51,7 +52,14 @@ def needed_files(archive: Path) -> dict[str, bytes]:
         for top in copies + projects
     ]
     pattern = re.compile("|".join(wanted))
-    return {name: content for name, content in files.items() if pattern.fullmatch(name)}
+    waiting = list(filter(pattern.fullmatch, files))
+    needed = {}
+    while waiting:
+        name = waiting.pop()
+        if name in files and name not in needed:
+            needed[name] = files[name]
+            waiting += upward_includes(name, files[name])
+    return needed
 
 
 def _tar_members(archive: Path) -> Iterator[tuple[str, bytes]]:

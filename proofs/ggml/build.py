@@ -78,15 +78,14 @@ def _recipes(tree: Tree, cards: list[Architecture], options: Mapping[str, str]) 
     # Only running the tree's CMake code for each card can tell that it treats them alike.
     with cmake.workspace(tree) as space:
         if options:
-            probes = space.evaluate(_settings(cards[0], {})).probes
-            names = sorted(cmake.option_names(tree) | CMAKE_OPTIONS | set(probes))
+            names = sorted(cmake.option_names(tree) | CMAKE_OPTIONS)
             for name in options:
                 known("CMake option", name, names)
         return [_recipe(space, card, options) for card in cards]
 
 
 def _settings(card: Architecture, options: Mapping[str, str]) -> dict[str, str]:
-    settings = {"CMAKE_BUILD_TYPE": "Release", "KERNSPEC_PROBE_ANSWER": "TRUE"}
+    settings = {"CMAKE_BUILD_TYPE": "Release"}
     if card.vendor == "cuda":
         number = card.name.removeprefix("sm_")
         settings["KERNSPEC_NATIVE"] = f"{number}-real"
@@ -168,7 +167,9 @@ class _Places:
         folder = self.path(name)
         covered = [self.tree.ggml / part for part in ("include", "src")] + [self.generated]
         if not any(map(folder.is_relative_to, covered)) and folder.exists():
-            raise InputError(f"the build takes headers from {folder}, which is outside ggml")
+            raise InputError(
+                f"the build takes headers from {folder}, which is outside ggml's include and src"
+            )
         return folder
 
     def written_into_tree(self) -> set[str]:

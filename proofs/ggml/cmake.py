@@ -98,6 +98,8 @@ class Workspace:
         error = ERROR.search(output)
         place = error and (error[1] or error[2])
         message = " ".join((error[3] if error else output or "it was stopped").split())
+        if place and place.startswith("CMakeLists.txt") and self.tree.root != self.tree.ggml:
+            message += f" (To leave out the project around ggml, check {self.tree.ggml}.)"
         return f"CMake cannot configure {self.tree.root}: {f'{place}: ' if place else ''}{message}"
 
     def _notes(self, topic: str) -> list[str]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from attrs import field, frozen
 
 from kernspec.impl.cache import digest
+from kernspec.proofs.ggml.includes import upward_includes
 from kernspec.spec.errors import InputError
 
 TESTS = "tests/test-backend-ops.cpp"
 GGML_FOLDERS = ("cmake", "include", "src")
 # What CMake may read from the top folder of a project.
 BUILD_FILE = re.compile(r"CMakeLists\.txt|.*\.(cmake|in)|(LICENSE|VERSION).*")
-UPWARD_INCLUDE = re.compile(rb'include[ \t]*["<](\.\./[^">\n]+)')
 
 
 @frozen
@@ -102,11 +102,10 @@ def _digests_with_includes(paths: set[str]) -> dict[str, str]:
     digests: dict[str, str] = {}
     waiting = list(paths)
     while waiting:
-        path = Path(waiting.pop())
-        content = path.read_bytes()
-        digests[str(path)] = digest(content)
-        for name in UPWARD_INCLUDE.findall(content) if b"../" in content else ():
-            included = os.path.normpath(path.parent / os.fsdecode(name))
+        path = waiting.pop()
+        content = Path(path).read_bytes()
+        digests[path] = digest(content)
+        for included in upward_includes(path, content):
             if included not in paths and Path(included).is_file():
                 paths.add(included)
                 waiting.append(included)

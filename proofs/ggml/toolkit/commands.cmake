@@ -34,12 +34,16 @@ endfunction()
 function(ggml_add_cpu_backend_variant_impl)
 endfunction()
 
-# kernspec tries both answers, and refuses a build that depends on which is given.
+# kernspec then tries the other answer, and refuses a build that depends on which is given.
 function(try_compile result)
-    kernspec_note(probes "${result}")
-    set(${result} ${KERNSPEC_PROBE_ANSWER} CACHE INTERNAL "")
+    if(NOT DEFINED CACHE{${result}})
+        kernspec_note(probes "${result}")
+        set(${result} TRUE CACHE INTERNAL "")
+    endif()
 endfunction()
 
 function(try_run result)
-    message(FATAL_ERROR "${result} depends on running a test program: give its value with -D")
+    if(NOT DEFINED CACHE{${result}})
+        message(FATAL_ERROR "${result} depends on running a test program, which kernspec cannot do")
+    endif()
 endfunction()
