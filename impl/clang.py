@@ -23,7 +23,12 @@ COMMON = (
     *("--target=x86_64-linux-musl", "-O0", "-fPIC", "-fno-stack-protector", "-w"),
     *("-fno-color-diagnostics", "-fno-caret-diagnostics", "-ferror-limit=1"),
 )
-CXX = ("-fno-exceptions", "-fno-threadsafe-statics", "-Wno-invalid-constexpr")
+# `try` and `throw` parse, but nothing unwinds: the IR has no invoke, and a throw is a plain call of
+# __cxa_throw. Without the macro, libc++ aborts where it would throw.
+CXX = (
+    *("-fignore-exceptions", "-U__cpp_exceptions", "-U__EXCEPTIONS"),
+    *("-fno-threadsafe-statics", "-Wno-invalid-constexpr"),
+)
 # nvcc only warns of a narrowing in braces, so code that was never built for HIP may hold one.
 CUDA = (
     *("--cuda-host-only", "-nogpuinc", "-nogpulib", "--cuda-path=/nonexistent"),

@@ -120,6 +120,10 @@ def test_files_written_into_the_source_reach_clang_and_not_the_checkout(tmp_path
 def test_a_test_compilation_that_matters_must_be_answered(tmp_path: Path) -> None:
     code = """
         check_cxx_compiler_flag(-Wnovel HAS_WARNING)
+        check_include_file_cxx(needed.h HAS_NEEDED)
+        if (NOT HAS_NEEDED)
+            message(FATAL_ERROR "no needed.h")
+        endif()
         check_cxx_compiler_flag(-fnovel HAS_FEATURE)
         if (HAS_FEATURE)
             add_compile_definitions(FEATURE)

@@ -77,6 +77,16 @@ def test_awkward_text_and_paths_keep_their_lines(tmp_path: Path) -> None:
     assert re.search(r'DISubprogram\(name: "f".* line: 4,', ir)
 
 
+def test_exceptions_compile_without_unwinding(tmp_path: Path) -> None:
+    source = """
+        struct Guard { ~Guard(); };
+        void g();
+        void f() { Guard guard; try { g(); } catch (...) { } throw 1; }"""
+    ir = ir_of(tmp_path / "f.cu", source)
+    assert "@__cxa_throw" in ir
+    assert not re.search(r"\b(invoke|landingpad)\b", ir)
+
+
 def test_the_cache_sees_headers_and_defines(tmp_path: Path) -> None:
     source = '#include "value.h"\nint f(void) { return A + B; }'
     for a, b in [(1, 10), (2, 10), (2, 20)]:

@@ -106,7 +106,11 @@ def _recipe(space: cmake.Workspace, card: Architecture, options: Mapping[str, st
     evaluation = space.evaluate(settings)
     recipe = read_recipe(space, evaluation, native)
     for probe in evaluation.probes:
-        if read_recipe(space, space.evaluate(settings | {probe: "FALSE"}), native) != recipe:
+        try:
+            otherwise = space.evaluate(settings | {probe: "FALSE"})
+        except cmake.CMakeError:
+            continue  # no build exists in which this test fails
+        if read_recipe(space, otherwise, native) != recipe:
             raise InputError(
                 f"the build depends on a test compilation, which kernspec cannot make: "
                 f"give its result with -D {probe}=ON or -D {probe}=OFF"

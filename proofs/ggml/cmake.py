@@ -38,6 +38,10 @@ ERROR = re.compile(
 Json = dict[str, Any]
 
 
+class CMakeError(InputError):
+    """The tree cannot be configured with these options."""
+
+
 @frozen
 class Evaluation:
     """What CMake made of a tree. Its paths lie in the workspace."""
@@ -83,12 +87,13 @@ class Workspace:
         result = process.run(
             command, seconds=120, environment={"PATH": os.defpath}, folder=self.folder
         )
+        written = self._take_from_copy()
         if result.returncode != 0:
-            raise InputError(self._failure(result.stderr.decode(errors="replace")))
+            raise CMakeError(self._failure(result.stderr.decode(errors="replace")))
         replies = sorted((self.output / ".cmake/api/v1/reply").glob("target-*.json"))
         return Evaluation(
             targets=[json.loads(reply.read_bytes()) for reply in replies],
-            generated=self._take_from_copy() | self._generated_in_output(),
+            generated=written | self._generated_in_output(),
             absent_packages=self._notes("absent"),
             probes=self._notes("probes"),
         )
