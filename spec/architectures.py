@@ -23,17 +23,22 @@ class Architecture:
     checked_by_default: bool
 
     @property
-    def most_threads(self) -> int:
-        return 1024
-
-    @property
-    def most_block(self) -> tuple[int, int, int]:
-        return (1024, 1024, 64) if self.vendor == "cuda" else (1024, 1024, 1024)
-
-    @property
-    def most_grid(self) -> tuple[int, int, int]:
-        """What the runtime reports as maxGridSize."""
-        return (2**31 - 1, 65535, 65535) if self.vendor == "cuda" else (2**31 - 1, 65536, 65536)
+    def facts(self) -> dict[str, int]:
+        """What the runtime says about the device, as the inputs of a trace."""
+        hip = self.vendor == "hip"
+        facts = {
+            "name": int.from_bytes(self.name.encode(), "little"),
+            "hip": int(hip),
+            "major": self.major,
+            "minor": self.minor,
+            "warp_size": self.warp_size,
+            "shared_default": self.shared_default,
+            "shared_most": self.shared_most,
+            "most_threads": 1024,
+            "most_block_z": 1024 if hip else 64,
+            "most_grid_yz": 65536 if hip else 65535,
+        }
+        return {f"device.{name}": value for name, value in facts.items()}
 
 
 def nvidia(number: int, shared_kib: int, multiprocessors: int, default: bool) -> Architecture:

@@ -1,0 +1,144 @@
+"""Changes to a module that both the symbolic executor and the native replay then see."""
+
+import re
+from collections.abc import Sequence
+
+from kernspec.proofs.cpp.ir.module import Definition, Module
+from kernspec.proofs.cpp.ir.syntax import DEBUG, SYMBOL
+from kernspec.proofs.cpp.ir.types import split_type
+
+STUB_PREFIX = "__device_stub__"
+
+
+def plain(parameter: str) -> str:
+    """A parameter without its attributes."""
+    return " ".join(split_type(parameter))
+
+
+def declare(module: Module, symbol: str) -> None:
+    if symbol not in module.definitions and symbol not in module.declared:
+        module.preamble += f"declare void {symbol}(...)\n"
+        module.declared.add(symbol)
+
+
+def with_body(module: Module, definition: Definition, lines: Sequence[str]) -> None:
+    """Replaces a body. The function loses its source location: it is no longer the target's."""
+    header = DEBUG.sub("", definition.header).rstrip()
+    body = "\n".join(f"  {line}" for line in lines)
+    module.definitions[definition.symbol] = Definition(definition.symbol, header, body)
+
+
+def tail_call(definition: Definition, callee: str) -> list[str]:
+    returns = definition.returns
+    passed = [each for each in definition.parameters if each != "..."]
+    call = f"call {returns} {callee}({', '.join(passed)})"
+    return [call, "ret void"] if returns == "void" else [f"%r = {call}", f"ret {returns} %r"]
+
+
+def redirect(module: Module, definition: Definition, callee: str) -> None:
+    """Makes a function pass its arguments to another and do nothing else."""
+    declare(module, callee)
+    with_body(module, definition, tail_call(definition, callee))
+
+
+def define_as(module: Module, symbol: str, callee: str) -> None:
+    """Gives a function that is only declared a local body, which calls another."""
+    declaration = re.search(rf"(?m)^declare ([^@\n]*{re.escape(symbol)}\(.*)\n", module.preamble)
+    assert declaration
+    module.preamble = module.preamble.replace(declaration[0], "")
+    module.declared.remove(symbol)
+    bare = Definition(symbol, f"define {declaration[1]}", "")
+    named = [each if each == "..." else f"{each} %p{at}" for at, each in enumerate(bare.parameters)]
+    header = f"define internal {bare.returns} {symbol}({', '.join(named)})"
+    redirect(module, Definition(symbol, header, ""), callee)
+
+
+def announce(module: Module, definition: Definition, hook: str, after: str) -> str:
+    """Adds a function that calls `hook` and `definition` with its own arguments, then `after`."""
+    declare(module, hook)
+    declare(module, after)
+    symbol = f'@"{hook[1:]}.{definition.symbol[1:].strip(chr(34))}"'
+    parameters = ", ".join(definition.parameters)
+    header = f"define internal {definition.returns} {symbol}({parameters})"
+    call, leave = tail_call(definition, definition.symbol)
+    lines = [f"call void {hook}({parameters})", call, f"call void {after}()", leave]
+    with_body(module, Definition(symbol, header, ""), lines)
+    return symbol
+
+
+def announce_mentioned(module: Module, definition: Definition, hook: str, after: str) -> None:
+    """Every function whose address `definition` hands out is announced."""
+
+    def wrapped(match: re.Match[str]) -> str:
+        target = module.definitions.get(match[0])
+        called = match.string.startswith("(", match.end())
+        if called or (target is None and match[0] not in module.declared):
+            return match[0]
+        return announce(module, target, hook, after) if target else "@kernspec_unannounced"
+
+    declare(module, "@kernspec_unannounced")
+    body = SYMBOL.sub(wrapped, definition.body)
+    module.definitions[definition.symbol] = Definition(definition.symbol, definition.header, body)
+
+
+def surround(module: Module, definition: Definition, on_entry: str, on_return: str = "") -> None:
+    """Calls one hook before anything else in a function, and another before it returns."""
+    declare(module, on_entry)
+    body = f"  call void {on_entry}()\n{definition.body}"
+    if on_return:
+        declare(module, on_return)
+        body = re.sub(r"(?m)^  ret void(.*)", rf"  call void {on_return}()\1\n\g<0>", body)
+    if debug := DEBUG.search(definition.body):  # LLVM wants a location on every call
+        body = body.replace("()\n", f"(), {debug[0]}\n", 1)
+    module.definitions[definition.symbol] = Definition(definition.symbol, definition.header, body)
+
+
+def text_constant(symbol: str, text: str) -> str:
+    spelt = "".join(f"\\{byte:02X}" for byte in text.encode() + b"\0")
+    return f'{symbol} = private constant [{len(spelt) // 3} x i8] c"{spelt}"\n'
+
+
+def report_launches(module: Module) -> None:
+    """Makes each kernel's host stub report its name, itself and its pointer arguments."""
+    declare(module, "@kernspec_report")
+    texts = [text_constant("@kernspec.launch", "launch")]
+    for definition in list(module.definitions.values()):
+        if STUB_PREFIX not in definition.symbol:
+            continue
+        origin = module.origin(definition)
+        name = (origin.function if origin else definition.symbol).removeprefix(STUB_PREFIX)
+        text = f"@kernspec.kernel.{len(texts)}"
+        texts.append(text_constant(text, name))
+        numbers = [f"ptr {definition.symbol}"] + [
+            plain(each)
+            for each in definition.parameters
+            if each.startswith("ptr ") and "byval(" not in each
+        ]
+        arguments = f"ptr @kernspec.launch, ptr {text}, i64 {len(numbers)}, {', '.join(numbers)}"
+        call = f"call void (ptr, ptr, i64, ...) @kernspec_report({arguments})"
+        with_body(module, definition, [call, "ret void"])
+    module.preamble += "".join(texts)
+
+
+def simplified(module: Module) -> str:
+    """The module with locals in registers and loops closed. No pass here exploits undefined
+    behaviour in arithmetic or control flow, so every fault of the source is still there."""
+    import llvmlite.binding as llvm
+
+    parsed = llvm.parse_assembly(module.text, llvm.create_context())
+    builder = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(0))
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.add_sroa_pass()
+    passes.add_lcssa_pass()
+    passes.run(parsed, builder)
+    return str(parsed)
+
+
+def target_machine():  # type: ignore[no-untyped-def]
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple("x86_64-unknown-linux-gnu")
+    return target.create_target_machine(opt=0, reloc="pic", codemodel="small")

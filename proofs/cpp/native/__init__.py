@@ -1,0 +1,1 @@
+"""Running the same IR as machine code, one input at a time."""

@@ -1,0 +1,105 @@
+"""Compiles a module to machine code that says where it is, and stops at undefined arithmetic."""
+
+import re
+from collections.abc import Callable
+
+from attrs import frozen
+
+from kernspec.proofs.cpp.ir.module import Definition, Module
+from kernspec.proofs.cpp.ir.rewrite import target_machine
+from kernspec.proofs.cpp.ir.syntax import DEBUG, NAME, without_attachments
+from kernspec.spec.trace import Location
+
+ARITHMETIC = re.compile(
+    r"  (%\S+) = (?:(add|sub|mul)(?: nuw)? nsw|([su]div|[su]rem)(?: exact)?) (i32|i64) (.+), (\S+)$"
+)
+INDIRECT = re.compile(rf" (%{NAME})\(")
+CHECKS = [
+    f"declare {kind} @kernspec_{operation}_{kind}({kind}, {kind})"
+    for kind in ("i32", "i64")
+    for operation in ("add", "sub", "mul", "sdiv", "udiv", "srem", "urem")
+]
+ENTRY = [
+    "  %kernspec.top = load ptr, ptr @kernspec_top",
+    "  %kernspec.next = getelementptr i64, ptr %kernspec.top, i64 1",
+]
+LOCATION_BITS = 24  # a location's number is its object's tag, then an index of this many bits
+
+
+@frozen
+class Object:
+    code: bytes
+    tag: int
+    locations: list[Location]
+    exported: list[str]
+    functions_needed: list[str]
+    variables_needed: list[str]
+
+
+class Instrumenter:
+    def __init__(self, module: Module, tag: int) -> None:
+        self.module = module
+        self.tag = tag
+        self.locations: dict[Location, int] = {}
+
+    def function(self, definition: Definition, hidden: bool) -> str:
+        lines = [DEBUG.sub("", definition.header) + " {", *(() if hidden else ENTRY)]
+        for line in definition.body.split("\n"):
+            text, debug = without_attachments(line)
+            before = []
+            if match := ARITHMETIC.match(text):
+                result, signed, division, kind, left, right = match.groups()
+                if signed or not right.isdigit() or right == "0":
+                    callee = f"@kernspec_{signed or division}_{kind}"
+                    text = f"  {result} = call {kind} {callee}({kind} {left}, {kind} {right})"
+            elif text == "  unreachable":
+                text = "  call void @kernspec_abort()\n  unreachable"
+            if "call " in text and "@llvm." not in text:
+                if not hidden and (location := self.module.location(debug)):
+                    index = self.locations.setdefault(location, len(self.locations))
+                    before = [
+                        f"  store i64 {self.tag << LOCATION_BITS | index}, ptr %kernspec.top",
+                        "  store ptr %kernspec.next, ptr @kernspec_top",
+                    ]
+                if callee_match := INDIRECT.search(text):
+                    before.append(f"  call void @kernspec_callable(ptr {callee_match[1]})")
+            elif text.startswith("  ret ") and not hidden:
+                before = ["  store ptr %kernspec.top, ptr @kernspec_top"]
+            elif "(metadata " in text:
+                continue
+            lines += (*before, text)
+        return "\n".join(lines) + "\n}\n"
+
+
+def instrumented(module: Module, tag: int, is_hidden: Callable[[Location | None], bool]) -> Object:
+    instrumenter = Instrumenter(module, tag)
+    bodies = [
+        instrumenter.function(definition, is_hidden(module.origin(definition)))
+        for definition in module.definitions.values()
+    ]
+    constructors = ", ".join(f"ptr {each}" for each in module.constructors)
+    extras = [
+        *CHECKS,
+        "@kernspec_top = external hidden global ptr",
+        "declare void @kernspec_callable(ptr)",
+        f"@kernspec.constructors = internal global [{len(module.constructors)} x ptr] "
+        f'[{constructors}], section "kernspec_constructors", align 8',
+    ]
+    if "@kernspec_abort" not in module.declared | module.definitions.keys():
+        extras.append("declare void @kernspec_abort()")
+    preamble = re.sub(r"(?m)^@llvm\.global_[cd]tors .*|,? !\w+ !\d+", "", module.preamble)
+    code = machine_code("\n".join([preamble, *extras, *bodies]))
+    needed = [name for name, text in module.globals.items() if text.startswith("extern")]
+    exported = [name for name, each in module.definitions.items() if not each.local]
+    exported += [
+        name
+        for name, text in module.globals.items()
+        if not text.startswith(("extern", "internal", "private"))
+    ]
+    return Object(code, tag, list(instrumenter.locations), exported, sorted(module.declared), needed)
+
+
+def machine_code(text: str) -> bytes:
+    import llvmlite.binding as llvm
+
+    return bytes(target_machine().emit_object(llvm.parse_assembly(text, llvm.create_context())))

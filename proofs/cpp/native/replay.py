@@ -1,0 +1,85 @@
+"""Links instrumented objects with the driver, and runs inputs through them in a child process."""
+
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from kernspec.impl import clang, process
+from kernspec.impl.cache import cached_bytes, cached_file, digest
+from kernspec.proofs.cpp.ir.module import Module
+from kernspec.proofs.cpp.ir.rewrite import text_constant
+from kernspec.proofs.cpp.native.instrument import LOCATION_BITS, Object, machine_code
+from kernspec.proofs.cpp.symbolic.intrinsics import model_of
+from kernspec.spec.errors import InputError
+from kernspec.spec.trace import Location
+
+DRIVER = Path(__file__).with_name("driver.cpp")
+RUNTIME = Path(__file__).parents[1] / "runtime"
+SERVER = "import ctypes, sys; ctypes.CDLL('libm.so.6', 0x100); ctypes.CDLL(sys.argv[1]).kernspec_serve()"
+
+
+class Report(NamedTuple):
+    what: str
+    text: str
+    stack: tuple[Location, ...]  # the target's own calls, outermost first
+    numbers: tuple[int, ...]
+
+
+def link(objects: Sequence[Object]) -> bytes:
+    """A library in which a call to anything undefined ends the run with a `missing` report."""
+    text = clang.host_ir(DRIVER, clang.Flags(includes=(RUNTIME,)))
+    driver = Module(text)
+    present = {*driver.definitions, *driver.globals, *driver.declared}
+    present.update(name for each in objects for name in each.exported)
+    needed = {name for each in objects for name in each.functions_needed + each.variables_needed}
+    stubs = ["declare void @kernspec_missing(ptr)"]
+    for index, name in enumerate(sorted(needed - present)):
+        if not name.startswith("@llvm.") and model_of(name[1:]) is None:
+            stubs.append(text_constant(f"@name{index}", name))
+            stubs.append(f"define void {name}() {{")
+            stubs.append(f"call void @kernspec_missing(ptr @name{index})\nunreachable\n}}")
+    driver_code = cached_bytes("driver", digest(text), lambda: machine_code(text))
+    codes = [driver_code, *(each.code for each in objects), machine_code("\n".join(stubs))]
+    return clang.link_shared(codes, "-Bsymbolic", "--allow-multiple-definition")
+
+
+class Replayer:
+    """Runs the target's own machine code. Every run starts from a fresh process image."""
+
+    def __init__(self, objects: Sequence[Object]) -> None:
+        key = digest(DRIVER.read_bytes(), *(str(each.tag) for each in objects))
+        library = cached_file("library", key, lambda: link(objects), ".so")
+        self.locations = {each.tag: each.locations for each in objects}
+        self.stacks: dict[str, tuple[Location, ...]] = {}
+        self.server = process.Child(
+            [sys.executable, "-I", "-S", "-c", SERVER, library], stderr=subprocess.STDOUT
+        )
+
+    def close(self) -> None:
+        self.server.__exit__()
+
+    def run(self, inputs: Mapping[str, int]) -> list[Report]:
+        assert self.server.stdin and self.server.stdout
+        request = "".join([f" {name}={value}" for name, value in inputs.items()])
+        self.server.stdin.write(request.encode() + b"\n")
+        self.server.stdin.flush()
+        reports, line = [], ""
+        for raw in self.server.stdout:
+            line = raw.decode(errors="replace")
+            if line.startswith("end "):
+                if line != "end 0\n":
+                    reason = f"the replay hung or was killed (status {line[4:-1]})"
+                    reports.append(Report("gap", reason, (), ()))
+                return reports
+            if line.count("\t") == 3:
+                what, text, stack, numbers = line.split("\t")
+                reports.append(Report(what, text, self.stack(stack), (*map(int, numbers.split()),)))
+        raise InputError(f"the replay process stopped: {line.strip()}")
+
+    def stack(self, text: str) -> tuple[Location, ...]:
+        if text not in self.stacks:
+            pairs = (divmod(int(number), 1 << LOCATION_BITS) for number in text.split())
+            self.stacks[text] = tuple(self.locations[tag][index] for tag, index in pairs)
+        return self.stacks[text]

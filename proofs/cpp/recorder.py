@@ -1,0 +1,208 @@
+"""Turns the reports of the runtime model into events: buffers, accesses and launches.
+
+The symbolic executor and native replay both feed it, the one with terms and the other with numbers.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Protocol
+
+from kernspec.proofs.cpp.symbolic.integers import unsigned
+from kernspec.spec.terms import Bool, Int, both, choose, high, negate
+from kernspec.spec.terms.arithmetic import linear_form
+from kernspec.spec.terms.cases import cases
+from kernspec.spec.terms.nodes import same
+from kernspec.spec.trace import (
+    Abort,
+    Access,
+    Buffer,
+    Dispatch,
+    Event,
+    Excluded,
+    Gap,
+    Kernel,
+    Launch,
+    Limit,
+    OccupancyQuery,
+    Reserve,
+    SharedMemoryRequest,
+)
+
+# Device buffers lie far apart, so the constant part of an address tells its buffer.
+# native/driver.cpp has the same two numbers.
+FIRST_REGION = 1 << 60
+REGION_SIZE = 1 << 52
+FREE, INPUT, OUTPUT, SCRATCH = range(4)
+REFUSED = "refused"  # the reason that a harness gives when the target does not support an input
+MOST_WORK_ITEMS = (1 << 32) - 1  # along one axis, on HIP
+
+# Equal events are one object, so that a rule looks at each only once.
+abort_of, excluded_of, gap_of = cache(Abort), cache(Excluded), cache(Gap)
+access_of, buffer_of, launch_of, limit_of = cache(Access), cache(Buffer), cache(Launch), cache(Limit)
+request_of, reserve_of = cache(SharedMemoryRequest), cache(Reserve)
+DISPATCH, OCCUPANCY_QUERY = Dispatch(), OccupancyQuery()
+
+
+class Machine(Protocol):
+    def emit(self, what: Event, when: Bool = True) -> None: ...
+
+    def recall(self, key: object) -> Int: ...
+
+    def remember(self, key: object, value: Int) -> None: ...
+
+
+@cache
+def regions(pointer: Int) -> list[tuple[Bool, int | None, Int]]:
+    """(when, region, offset) for each buffer that it may point into.
+
+    The region is 0 for what is no device address, and None where that cannot be told.
+    """
+    found: list[tuple[Bool, int | None, Int]] = []
+    for when, case in cases(pointer, at_least=FIRST_REGION // 2):
+        constant = linear_form(case)[0]
+        region = (constant + REGION_SIZE // 2) // REGION_SIZE * REGION_SIZE
+        if region >= FIRST_REGION:
+            found.append((when, region, case - region))
+        else:
+            found.append((when, 0 if high(case) < FIRST_REGION // 2 else None, case))
+    return found
+
+
+class Recorder:
+    """Each `on_<what>` method takes a report's text and numbers."""
+
+    def __init__(self) -> None:
+        self.ignored_variables: set[str] = set()
+
+    def report(self, machine: Machine, what: str, text: str, numbers: tuple[Int, ...]) -> None:
+        getattr(self, f"on_{what}")(machine, text, *numbers)
+
+    def kernel(self, name: str) -> Kernel:
+        return plain_kernel(name)
+
+    def on_abort(self, machine: Machine, cause: str) -> None:
+        machine.emit(abort_of(cause))
+
+    def on_excluded(self, machine: Machine, reason: str) -> None:
+        machine.emit(excluded_of(reason, reason == REFUSED))
+
+    def on_gap(self, machine: Machine, reason: str) -> None:
+        machine.emit(gap_of(reason))
+
+    def on_ignored_variable(self, machine: Machine, name: str) -> None:
+        self.ignored_variables.add(name)
+
+    def on_dispatch(self, machine: Machine, _: str) -> None:
+        machine.emit(DISPATCH)
+
+    def on_occupancy_query(self, machine: Machine, _: str) -> None:
+        machine.emit(OCCUPANCY_QUERY)
+
+    def resolve(self, machine: Machine, pointer: Int) -> Iterator[tuple[Bool, int, Int]]:
+        for when, region, offset in regions(pointer):
+            if region is None:
+                machine.emit(gap_of("a device address whose buffer cannot be told"), when)
+            else:
+                yield when, region, offset
+
+    def on_input(self, machine: Machine, _: str, pointer: Int) -> None:
+        for _when, region, _offset in self.resolve(machine, pointer):
+            machine.remember(("kind", region), INPUT)
+
+    def on_output(self, machine: Machine, _: str, pointer: Int, size: Int, result: Int) -> None:
+        ((_when, region, start),) = regions(pointer)
+        size, result = unsigned(size, 64), unsigned(result, 64)
+        for key, value in (("kind", OUTPUT), ("start", start), ("size", size), ("result", result)):
+            machine.remember((key, region), value)
+        machine.emit(reserve_of(buffer_of("output", size, result)))
+
+    def on_reserve(self, machine: Machine, _: str, region: Int, size: Int) -> None:
+        in_use = machine.recall(("kind", region)) != FREE
+        machine.emit(gap_of("two live device buffers that one variable has held"), in_use)
+        machine.remember(("kind", region), SCRATCH)
+        machine.remember(("size", region), unsigned(size, 64))
+        machine.emit(reserve_of(buffer_of("scratch", unsigned(size, 64))))
+
+    def on_release(self, machine: Machine, _: str, pointer: Int) -> None:
+        for when, region, _offset in self.resolve(machine, pointer):
+            for key in (("kind", region), ("size", region)):
+                machine.remember(key, choose(when, 0, machine.recall(key)))
+
+    def on_access(self, machine: Machine, what: str, pointer: Int, size: Int) -> None:
+        size = unsigned(size, 64)
+        for when, region, offset in self.resolve(machine, pointer):
+            self.use(machine, both(when, size > 0), region, offset, size, what)
+
+    def use(
+        self, machine: Machine, when: Bool, region: int, offset: Int, size: Int | None, what: str
+    ) -> None:
+        """With no size, a kernel is handed the address, which must point into what is reserved.
+        If it is the output's own address, so must all of the result."""
+        kind, reserved = machine.recall(("kind", region)), machine.recall(("size", region))
+        if (kind == OUTPUT) is True:
+            start, result = offset - machine.recall(("start", region)), machine.recall(("result", region))
+            size = choose(start == 0, result, 1) if size is None else size
+            machine.emit(access_of(buffer_of("output", reserved, result), start, start + size, what), when)
+        else:
+            if size is None:  # a buffer's own address is good while the buffer lives
+                when, size = both(when, negate(both(offset == 0, kind == SCRATCH))), 1
+            end = offset + size
+            event = access_of(buffer_of("scratch", reserved), offset, end, what)
+            machine.emit(event, both(when, negate(kind == INPUT)))
+
+    def on_shared_memory_request(self, machine: Machine, _: str, kernel: Int, size: Int) -> None:
+        most = machine.recall("device.shared_most")
+        machine.emit(request_of(limit_of("shared memory", size, 0, most)))
+        for when, address in cases(kernel):
+            if not isinstance(address, int):
+                machine.emit(gap_of("an attribute of a kernel that cannot be told"), when)
+            key = ("shared memory, plus 1", address)
+            machine.remember(key, choose(when, size + 1, machine.recall(key)))
+
+    def on_configure(self, machine: Machine, _: str, *configuration: Int) -> None:
+        for index, value in enumerate(configuration):
+            machine.remember(("configuration", index), unsigned(value, 64))
+
+    def on_launch(self, machine: Machine, name: str, stub: Int, *pointers: Int) -> None:
+        for pointer in pointers:
+            if same(pointer, machine.recall("under contract")):
+                continue  # its whole extent has just been recorded
+            for when, region, offset in self.resolve(machine, pointer):
+                if region:
+                    self.use(machine, when, region, offset, None, "a kernel's argument")
+        x, y, z, block_x, block_y, block_z, shared = (
+            machine.recall(("configuration", index)) for index in range(7)
+        )
+        grid, block = (x, y, z), (block_x, block_y, block_z)
+        device = tuple(machine.recall(f"device.{fact}") for fact in LIMITING_FACTS)
+        limits = limits_on(grid, block, shared, machine.recall(("shared memory, plus 1", stub)), device)
+        kernel = self.kernel(name)
+        types = self.decoded_types(machine, kernel, pointers)
+        machine.emit(launch_of(kernel, grid, block, shared, limits, types))
+
+    def decoded_types(
+        self, machine: Machine, kernel: Kernel, pointers: tuple[Int, ...]
+    ) -> tuple[Int, ...]:
+        return ()
+
+
+plain_kernel = cache(Kernel)
+LIMITING_FACTS = ("hip", "shared_default", "most_threads", "most_grid_yz", "most_block_z")
+
+
+@cache
+def limits_on(
+    grid: tuple[Int, ...], block: tuple[Int, ...], shared: Int, granted: Int, device: tuple[Int, ...]
+) -> tuple[Limit, ...]:
+    hip, shared_default, most_threads, most_grid_yz, most_block_z = device
+    most_shared = choose(both(hip == 0, granted > 0), granted - 1, shared_default)
+    limits = [
+        *zip(("grid x", "grid y", "grid z"), grid, (2**31 - 1, most_grid_yz, most_grid_yz), strict=True),
+        ("block z", block[2], most_block_z),
+        ("threads a block", block[0] * block[1] * block[2], most_threads),
+    ]
+    found = [limit_of(name, value, 1, most) for name, value, most in limits]
+    found.append(limit_of("shared memory", shared, 0, most_shared))
+    if (hip == 0) is not True:
+        found.append(limit_of("threads along x", grid[0] * block[0], 0, MOST_WORK_ITEMS))
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""Executing LLVM IR for all inputs at once."""

@@ -1,0 +1,141 @@
+"""Bounds on a loop's variables: guessed from its start and its exit tests, then proved."""
+
+import itertools
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from attrs import frozen
+
+from kernspec.proofs.cpp.symbolic.memory import unknown_numbers
+from kernspec.proofs.solving.smt import Outcome, solve_coarsely
+from kernspec.spec.terms import (
+    Bool,
+    Int,
+    Variable,
+    all_of,
+    at_most,
+    high,
+    larger,
+    low,
+    negate,
+    smaller,
+)
+from kernspec.spec.terms.arithmetic import linear_form
+from kernspec.spec.terms.nodes import Comparison, nodes_under
+
+
+@frozen(cache_hash=True)
+class Recurrence:
+    current: tuple[Variable, ...]
+    initial: tuple[Int, ...]
+    following: tuple[Int, ...]
+    repeats: Bool
+
+
+OWN_START = -1
+
+
+class Guess(NamedTuple):
+    """Names a bound in a way that carries over to other instances of the loop."""
+
+    variable: int
+    upper: bool
+    anchor: int  # which threshold, or OWN_START
+    slack: int
+
+
+@frozen(eq=False)
+class Bound:
+    """Holds on entry by construction: it is on the right side of the initial value."""
+
+    variable: int
+    upper: bool
+    limit: Int
+
+    def holds(self, values: tuple[Int, ...]) -> Bool:
+        value = values[self.variable]
+        return at_most(value, self.limit) if self.upper else at_most(self.limit, value)
+
+
+def thresholds(recurrence: Recurrence) -> Iterator[Int]:
+    """What the loop compares its variables with."""
+    own = set(recurrence.current)
+    for node in nodes_under(recurrence.repeats):
+        if isinstance(node, Comparison):
+            for part, scale in linear_form(node.term)[1]:
+                if part in own and abs(scale) == 1:
+                    threshold = (node.bound - (node.term - part * scale)) * scale
+                    if own.isdisjoint(nodes_under(threshold)):
+                        yield threshold
+
+
+def guess(recurrence: Recurrence, anchors: list[Int], key: Guess) -> Bound:
+    initial = recurrence.initial[key.variable]
+    if key.anchor == OWN_START:
+        return Bound(key.variable, key.upper, initial)
+    limit = anchors[key.anchor] + (key.slack if key.upper else -key.slack)
+    return Bound(key.variable, key.upper, (larger if key.upper else smaller)(initial, limit))
+
+
+def all_guesses(variables: int, anchors: int) -> Iterator[Guess]:
+    for variable, upper in itertools.product(range(variables), (False, True)):
+        yield Guess(variable, upper, OWN_START, 0)
+        for anchor, slack in itertools.product(range(anchors), range(-2, 3)):
+            yield Guess(variable, upper, anchor, slack)
+
+
+def inductive(
+    recurrence: Recurrence, bounds: dict[Guess, Bound]
+) -> dict[Guess, Bound]:
+    """Drops bounds until the rest, if they hold before an iteration, hold after it."""
+    while bounds:
+        before = [bound.holds(recurrence.current) for bound in bounds.values()]
+        after = {key: bound.holds(recurrence.following) for key, bound in bounds.items()}
+        model = solve_coarsely(all_of([*before, recurrence.repeats, negate(all_of(after.values()))]))
+        if model is Outcome.IMPOSSIBLE:
+            break
+        if isinstance(model, Outcome):
+            return {}
+        kept = {key: bound for key, bound in bounds.items() if model(after[key])}
+        bounds = kept if len(kept) < len(bounds) else {}
+    return bounds
+
+
+def tightest(held: Collection[Guess]) -> frozenset[Guess]:
+    return frozenset(
+        key
+        for key in held
+        if key.anchor == OWN_START
+        or not any(
+            stronger in held
+            for stronger in (key._replace(slack=key.slack - 1), Guess(*key[:2], OWN_START, 0))
+        )
+    )
+
+
+def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tuple[Int, ...]:
+    """Terms that can take the loop variables' values in any iteration.
+
+    `hints` are the guesses that held for other instances of the same loop, and gains these.
+    """
+    anchors: list[Int] = [0, *thresholds(recurrence)]
+    for hint in hints:
+        if all(key.anchor < len(anchors) and key.variable < len(recurrence.current) for key in hint):
+            bounds = {key: guess(recurrence, anchors, key) for key in sorted(hint)}
+            if len(inductive(recurrence, bounds)) == len(bounds):
+                break
+    else:
+        keys = all_guesses(len(recurrence.current), len(anchors))
+        bounds = inductive(recurrence, {key: guess(recurrence, anchors, key) for key in keys})
+        bounds = {key: bounds[key] for key in sorted(tightest(bounds))}
+        hints += [frozenset(bounds)] if bounds else []
+    values = []
+    for index, probe in enumerate(recurrence.current):
+        own = [bound for bound in bounds.values() if bound.variable == index]
+        least = max([probe.low, *(low(bound.limit) for bound in own if not bound.upper)])
+        most = min([probe.high, *(high(bound.limit) for bound in own if bound.upper)])
+        value: Int = Variable(f"?{next(unknown_numbers)}", least, most)
+        for bound in own:
+            value = (smaller if bound.upper else larger)(value, bound.limit)
+        values.append(value)
+    return tuple(values)

@@ -1,0 +1,182 @@
+"""Loops: unrolled while that is cheap, and otherwise summarised by a checked invariant.
+
+A summary runs the body once, on loop variables that stand for any one iteration. For what comes
+after the loop, that iteration is the last. So it is exact in nothing and misses nothing.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+from attrs import define, field
+
+from kernspec.proofs.cpp.ir.types import Scalar
+from kernspec.proofs.cpp.symbolic.function import Block
+from kernspec.proofs.cpp.symbolic.integers import signed
+from kernspec.proofs.cpp.symbolic.invariants import Guess, Recurrence, any_iteration
+from kernspec.proofs.cpp.symbolic.memory import Contents
+from kernspec.proofs.cpp.symbolic.paths import Path, join
+from kernspec.proofs.cpp.symbolic.program import Value
+from kernspec.spec.terms import Int, Variable, all_of, choose, equal
+from kernspec.spec.terms.nodes import same
+from kernspec.spec.trace import Gap, Unfinished
+
+if TYPE_CHECKING:
+    from kernspec.proofs.cpp.symbolic.activation import Activation, Waiting
+
+MOST_ITERATIONS = 20_000
+MOST_UNDECIDED_ITERATIONS = 66  # enough for a loop over the bits of a 64-bit word
+MOST_UNCOUNTED_ITERATIONS = 9  # for a loop with no variable that counts in constants
+MOST_CELLS = 4  # of one object
+UNFINISHED = Unfinished()
+
+
+@define
+class LoopMemory:
+    """What earlier loops have taught. It only saves time: every invariant is checked."""
+
+    too_long: set[object] = field(factory=set)
+    bounds_that_held: dict[object, list[frozenset[Guess]]] = field(factory=dict)
+    variables: dict[Recurrence, tuple[Int, ...]] = field(factory=dict)
+    nesting: int = 0
+
+
+class Loop:
+    def __init__(self, call: Activation, header: Block, entry: Path) -> None:
+        assert header.loop
+        self.call, self.header, self.body, self.entry = call, header, header.loop[1:], entry
+        self.marks = len(call.steps), len(call.returned)
+        origin = call.function.origin
+        # The same loop in each instance of a template.
+        self.place = (origin.site if origin else call.function, len(header.loop), len(header.phis))
+        self.exits: Waiting = {}
+        self.register_bits = [phi.kind.bits for phi in header.phis if isinstance(phi.kind, Scalar)]
+        self.cells: list[tuple[int, int, int]] = []  # (object, offset, size) of variables in memory
+        self.scrambled: set[int] = set()  # objects that the body changes too much to follow
+
+    def contents(self, path: Path, number: int) -> Contents | None:
+        return path.written.get(number) or self.call.inherited(number)
+
+    def start(self, state: Sequence[Int] | None = None) -> Path:
+        """Forgets all that the loop has done, and gives a path at its header."""
+        del self.call.steps[self.marks[0] :], self.call.returned[self.marks[1] :]
+        self.exits = {}
+        path = Path(self.entry.guard, self.entry.written.copy())
+        path.values = self.entry.values
+        if state is not None:
+            path.values = tuple(map(as_value, state, self.register_bits))
+            for number in self.scrambled:
+                if old := self.contents(path, number):
+                    path.written[number] = Contents(old.size, {}, object())
+            for (number, at, size), value in zip(self.cells, state[len(path.values) :], strict=True):
+                if old := self.contents(path, number):
+                    path.written[number] = old.stored(at, size, {at: (size, value)})
+        return path
+
+    def state(self, path: Path) -> tuple[Int, ...]:
+        """The loop's variables: the header's phis, and then the cells that the body writes."""
+        state = list(map(as_number, path.values, self.register_bits))
+        for number, at, size in self.cells:
+            contents = self.contents(path, number)
+            assert contents
+            state.append(signed(contents.load(at, size), 8 * size))
+        return tuple(state)
+
+    def note_changes(self, before: Path, after: Path) -> bool:
+        """Makes variables of the cells that an iteration writes. False if there is no new one."""
+        known = len(self.scrambled), len(self.cells)
+        for number, new in after.written.items():
+            old = self.contents(before, number)
+            if old is None or old is new or number in self.scrambled:
+                continue
+            cells = {(number, at, c[0]) for at, c in new.cells().items() if old.cells().get(at) is not c}
+            cells = {*cells, *(cell for cell in self.cells if cell[0] == number)}
+            spans = [range(at, at + size) for _, at, size in cells]
+            apart = len(set().union(*spans)) == sum(map(len, spans))
+            if apart and len(cells) <= MOST_CELLS and old.origin is new.origin:
+                self.cells += sorted(cells.difference(self.cells))
+            else:
+                self.scrambled.add(number)
+                self.cells = [cell for cell in self.cells if cell[0] != number]
+        return (len(self.scrambled), len(self.cells)) != known
+
+    def iterate(self, path: Path) -> Path | None:
+        """Runs the body once, and returns the path that comes back to the header."""
+        self.call.run_block(self.header, path, self.exits)
+        self.call.run_blocks(self.body, self.exits)
+        again = self.exits.pop(self.header, None)
+        return join(again, self.call.inherited) if again else None
+
+    def unroll(self) -> bool:
+        path = self.start()
+        undecided = uncounted = 0
+        for _ in range(MOST_ITERATIONS):
+            before, guard = path.values, path.guard
+            following = self.iterate(path)
+            if following is None:
+                return True
+            path = following
+            if path.guard != guard:
+                undecided += 1
+                pairs = zip(before, path.values, strict=True)
+                uncounted += not any(isinstance(new, int) and not same(old, new) for old, new in pairs)
+                too_long = self.place in self.call.executor.loops.too_long
+                if too_long or undecided > MOST_UNDECIDED_ITERATIONS:
+                    break
+                if uncounted > MOST_UNCOUNTED_ITERATIONS:
+                    break
+        return False
+
+    def summarise(self) -> None:
+        memory = self.call.executor.loops
+        memory.too_long.add(self.place)
+        if len(self.register_bits) < len(self.header.phis):
+            self.call.path = self.start()
+            self.call.emit(Gap("a long loop that carries a structure in registers"))
+            return
+        while True:
+            widths = [*self.register_bits, *(8 * size for _, _, size in self.cells)]
+            probes = tuple(probe(memory.nesting, *each) for each in enumerate(widths))
+            path = self.start(probes)
+            before = Path((), path.written.copy())
+            memory.nesting += 1
+            following = self.iterate(path)
+            memory.nesting -= 1
+            if following is None or not self.note_changes(before, following):
+                break
+        state = self.state(self.entry)
+        if following:
+            repeats = all_of(following.guard[len(self.entry.guard) :])
+            recurrence = Recurrence(probes, state, self.state(following), repeats)
+            if recurrence not in memory.variables:
+                hints = memory.bounds_that_held.setdefault(self.place, [])
+                memory.variables[recurrence] = any_iteration(recurrence, hints)
+            state = memory.variables[recurrence]
+        if following := self.iterate(self.start(state)):
+            self.call.path = following
+            self.call.emit(UNFINISHED)
+
+
+@cache
+def probe(nesting: int, index: int, bits: int) -> Variable:
+    """A loop variable that could be anything. Shared, so that equal loops give equal terms."""
+    least, most = (0, 1) if bits == 1 else (-1 << bits - 1, (1 << bits - 1) - 1)
+    return Variable(f"?loop{nesting}.{index}.{bits}", least, most)
+
+
+def as_value(number: Int, bits: int) -> Value:
+    return equal(number, 1) if bits == 1 else number
+
+
+def as_number(value: Value, bits: int) -> Int:
+    return choose(value, 1, 0) if bits == 1 else signed(value, bits)
+
+
+def run_loop(call: Activation, header: Block, entry: Path, waiting: Waiting) -> None:
+    loop = Loop(call, header, entry)
+    if not loop.unroll():
+        loop.summarise()
+    for block, paths in loop.exits.items():
+        waiting.setdefault(block, []).extend(paths)

@@ -1,0 +1,114 @@
+// Drives a ggml tree as its scheduler does: starts the backend, builds one op with the tree's own
+// constructors, asks whether it is supported and how much to allocate, and computes it.
+#include KERNSPEC_BACKEND_SOURCE
+
+#include "kernspec.h"
+
+using kernspec::real_input;
+using kernspec::report;
+using kernspec::require;
+
+namespace kernspec {
+
+ggml_backend_dev_t device;
+ggml_backend_buffer_type_t buffer_type;
+ggml_backend_cuda_context *context;
+ggml_backend_buffer buffer;
+ggml_tensor *node;
+
+// Gives exactly what is asked for, which is all that a real pool promises.
+struct Pool : ggml_cuda_pool {
+    void *alloc(size_t size, size_t *actual_size) override {
+        void *pointer = (void *) kernspec_region(actual_size);
+        report("reserve", nullptr, pointer, size);
+        *actual_size = size;
+        return pointer;
+    }
+
+    void free(void *pointer, size_t) override { report("release", nullptr, pointer); }
+};
+
+}
+
+#include "tensors.h"
+#include "attention.h"
+
+// These take the place of functions of the tree. names.py says which.
+std::unique_ptr<ggml_cuda_pool> kernspec_new_pool() __asm__("kernspec_new_pool");
+std::unique_ptr<ggml_cuda_pool> kernspec_new_pool() {
+    return std::unique_ptr<ggml_cuda_pool>(new kernspec::Pool);
+}
+
+extern "C" {
+
+ggml_tensor *kernspec_unnamed(ggml_tensor *tensor) { return tensor; }
+
+ggml_backend_dev_t kernspec_registered_device(ggml_backend_reg_t registry, size_t index) {
+    return registry->iface.get_device(registry, index);
+}
+
+bool kernspec_early_launch() { return kernspec_input("early_launch"); }
+
+void kernspec_describe() {
+    for (int number = 0; number < GGML_TYPE_COUNT; number++) {
+        const ggml_type type = (ggml_type) number;
+        report("type", ggml_type_name(type), number, ggml_blck_size(type), ggml_type_size(type),
+               ggml_is_quantized(type));
+    }
+#define KERNSPEC_PRECISION(name) report("precision", #name, name);
+    KERNSPEC_PRECISIONS
+    report("constant", "op", GGML_OP_FLASH_ATTN_EXT);
+    report("constant", "kv_stride", KERNSPEC_KV_STRIDE);
+}
+
+void kernspec_find_devices() {
+    kernspec_ignoring_environment = true;
+    ggml_cuda_info();
+    kernspec_ignoring_environment = false;
+}
+
+void kernspec_start_backend() {
+    using namespace kernspec;
+    ggml_backend_reg_t registry = ggml_backend_cuda_reg();
+    device = registry->iface.get_device(registry, 0);
+    buffer_type = buffer.buft = device->iface.get_buffer_type(device);
+    context = (ggml_backend_cuda_context *) device->iface.init_backend(device, nullptr)->context;
+    context->pool();
+    context->stream();
+}
+
+void kernspec_build() { kernspec::node = kernspec::build_attention(); }
+
+void kernspec_ask() {
+    require(kernspec::device->iface.supports_op(kernspec::device, kernspec::node), "refused");
+}
+
+void kernspec_compute() {
+    using namespace kernspec;
+    report("dispatch", nullptr);
+    const size_t reserved = buffer_type->iface.get_alloc_size(buffer_type, node);
+    const size_t alignment = buffer_type->iface.get_alignment(buffer_type);
+    node->data = (char *) kernspec_region(&node) + kernspec_input("placement") * alignment;
+    node->buffer = &buffer;
+    report("output", nullptr, node->data, reserved, ggml_nbytes(node));
+    if (!ggml_cuda_compute_forward(*context, node)) {
+        kernspec_abort();
+    }
+}
+
+// Native replay. The symbolic executor calls the same stages itself.
+void kernspec_main() {
+    if (kernspec_input("describe")) {
+        return kernspec_describe();
+    }
+    kernspec_find_devices();
+    kernspec_start_backend();
+    report("stage", "build");
+    kernspec_build();
+    report_graph(kernspec::node);
+    report("stage", "ask");
+    kernspec_ask();
+    kernspec_compute();
+}
+
+}

@@ -1,0 +1,50 @@
+"""Every name of ggml's that the adapter relies on, besides its public API.
+
+This is the only place that knows of particular versions. A name that a tree lacks has no effect.
+"""
+
+import re
+
+BACKEND_SOURCE = "ggml-cuda.cu"
+# Compiled up front. Any other source is compiled when dispatch turns out to need it.
+FIRST_SOURCES = re.compile(r"fattn.*\.cu|convert\.cu|ggml\.c")
+STRIDE_MACRO = "FATTN_KQ_STRIDE"
+
+# The functions of ggml.h that build attention, with the parameter that each brings to the domain.
+BUILDERS = {
+    "ggml_flash_attn_ext": "",
+    "ggml_flash_attn_ext_get_prec": "",
+    "ggml_flash_attn_ext_set_prec": "",
+    "ggml_prec_set_acc": "",
+    "ggml_flash_attn_ext_add_sinks": "sinks",
+    "ggml_flash_attn_ext_rows": "kv_rows",
+    "ggml_flash_attn_ext_set_n_kv_max": "n_kv_max",
+}
+ANY_BUILDER = re.compile(r"\b(ggml_flash_attn_ext\w*|ggml_prec_set_acc)\s*\(")
+
+# Functions that the harness stands in for, by their name in the source.
+REPLACED = {
+    "ggml_abort": "kernspec_abort",
+    "ggml_cuda_error": "kernspec_abort",
+    "ggml_log_internal": "kernspec_nothing",
+    "ggml_format_name": "kernspec_unnamed",
+    "ggml_critical_section_start": "kernspec_nothing",
+    "ggml_critical_section_end": "kernspec_nothing",
+    "ggml_backend_reg_dev_get": "kernspec_registered_device",  # spares compiling its large file
+    "new_pool_for_device": "kernspec_new_pool",
+    # Keeps a hash table of kernels, and decides only which of two calls makes the same launch.
+    "ggml_cuda_kernel_can_use_pdl": "kernspec_early_launch",
+}
+# Functions that hand out conversions to f16, with the harness's contract for those.
+CONVERSION_TABLES = {
+    "ggml_get_to_fp16_cuda": "kernspec_converts",
+    "ggml_get_to_fp16_nc_cuda": "kernspec_converts_strided",
+}
+# What happens inside these is reported at the line that calls them.
+HELPERS = re.compile(r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params")
+
+# Symbols of the functions that run once VEC is selected, and of the one that an instance calls.
+VEC_SELECTED = re.compile(r"flash_attn_ext_vec.*R25ggml_backend_cuda_contextP11ggml_tensor$")
+LAUNCHER = "launch_fattn"
+ATTENTION_KERNEL = re.compile(r"flash_attn_(ext|tile|vec)")
+VEC_KERNEL = re.compile(r"flash_attn\w*_vec")

@@ -1,0 +1,79 @@
+"""FLASH_ATTN_EXT. Parameters that test-backend-ops has keep its names."""
+
+from collections.abc import Iterator, Mapping
+
+from kernspec.spec.ops.vocabulary import (
+    LARGEST_FLOAT,
+    LARGEST_TENSOR,
+    ElementType,
+    Inputs,
+    Op,
+    Parameter,
+    float_bits,
+)
+from kernspec.spec.terms import Bool, both, implies, look_up
+
+DENSE = -1
+MOST_BLOCKS = LARGEST_TENSOR  # a block has at least one byte
+
+
+def layout(operand: str) -> Iterator[Parameter]:
+    name = operand.upper()
+    yield Parameter(f"{operand}_view", "flag", f"whether {name} is a view of a larger tensor")
+    for axis in (1, 2, 3):
+        meaning = f"a view's stride along axis {axis}, in blocks; {DENSE} for the dense stride"
+        yield Parameter(f"{operand}_nb{axis}", "layout", meaning, DENSE, DENSE, MOST_BLOCKS)
+    yield Parameter(f"{operand}_offset", "layout", "a view's offset, in blocks", 0, 0, MOST_BLOCKS)
+
+
+def conditions(given: Inputs, types: Mapping[int, ElementType]) -> Iterator[tuple[Bool, str]]:
+    blocks = {number: each.block for number, each in types.items()}
+    k_block, v_block = look_up(blocks, given["type_K"]), look_up(blocks, given["type_V"])
+    yield given["hsk"] % k_block == 0, "hsk is not a whole number of type_K's blocks"
+    yield given["hsv"] % v_block == 0, "hsv is not a whole number of type_V's blocks"
+    inside_k = given["hsv"] + given["v_offset"] * k_block <= given["hsk"]
+    yield (
+        implies(given["v_is_view_of_k"] == 1, both(given["type_V"] == given["type_K"], inside_k)),
+        "a V that is a view of K needs K's type, and rows that fit inside K's",
+    )
+
+
+FLASH_ATTN_EXT = Op(
+    "FLASH_ATTN_EXT",
+    parameters=(
+        Parameter("hsk", "size", "head size of Q and K", 128, 1, 1024),
+        Parameter("hsv", "size", "head size of V", 128, 1, 1024),
+        Parameter("nh", "size", "K/V heads", 1, 1, 128),
+        Parameter("gqa", "size", "Q heads for each K/V head, nr23[0]", 1, 1, 128),
+        Parameter("sequences", "size", "sequences, nr23[1]", 1, 1, 64),
+        Parameter("kv", "size", "keys", 256, 1, 2**20),
+        Parameter("nb", "size", "queries", 1, 1, 16384),
+        Parameter("mask", "flag", "whether there is a mask", 1),
+        Parameter("sinks", "flag", "whether there are attention sinks"),
+        Parameter("scale", "float", "scale of the logits", float_bits(0.125), 0, LARGEST_FLOAT),
+        Parameter("max_bias", "float", "ALiBi's largest bias", 0, 0, LARGEST_FLOAT),
+        Parameter("logit_softcap", "float", "soft cap of the logits", 0, 0, LARGEST_FLOAT),
+        Parameter("prec", "precision", "precision asked for", "f32"),
+        Parameter("type_K", "type", "type of K", "f16"),
+        Parameter("type_V", "type", "type of V", "f16"),
+        Parameter("v_is_view_of_k", "flag", "whether V is a part of each of K's rows"),
+        Parameter("n_kv_max", "layout", "most unmasked keys in a row; 0 for no bound", 0, 0, 2**20),
+        Parameter("kv_rows", "layout", "keys in each sequence's row list; 0 for none", 0, 0, 2**20),
+        Parameter("mask_heads", "layout", "heads of the mask", 1, 1, 128 * 128),
+        Parameter("mask_sequences", "layout", "sequences of the mask; 0 for all", 0, 0, 64),
+        Parameter("mask_padding", "layout", "spare rows of the mask", 0, 0, 16384),
+        *layout("q"),
+        *layout("k"),
+        *layout("v"),
+    ),
+    contract=(
+        "Q is f32, the mask f16, and every tensor's innermost stride is its type's size",
+        "K and V have the same length, heads and sequences, and rows of whole blocks",
+        "the mask has a column for each key and a row for each query, padded as the tree asks",
+        "a V that is a view of K has K's strides, and its rows lie inside K's",
+        "scale, max_bias and logit_softcap are finite and not negative",
+    ),
+    conditions=conditions,
+    f32_shapes=(("hsk", "nb", "gqa", "nh", "sequences"), ("hsv", "nb", "gqa", "nh", "sequences")),
+    companions=(("hsk", "hsv"), ("type_K", "type_V")),
+)

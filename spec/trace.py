@@ -1,0 +1,235 @@
+"""The trace: what a dispatcher does for an op, as events under conditions.
+
+A symbolic trace covers a whole domain, and a concrete one a single run. Steps happen in order,
+and a run ends at the first event that `stops` it. Conditions say nothing about earlier stops:
+values after one are arbitrary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar
+
+from attrs import field, frozen
+
+from kernspec.spec.terms import Bool, Int, all_of, negate
+
+Triple = tuple[Int, Int, Int]
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+    function: str  # with its template arguments
+
+    @property
+    def site(self) -> Location:
+        """The same place in every instance of a template."""
+        return Location(self.file, self.line, without_template_arguments(self.function))
+
+
+def without_template_arguments(name: str) -> str:
+    return name if name.startswith("operator") else name.partition("<")[0]
+
+
+@frozen(eq=False)
+class Event:
+    @property
+    def stops(self) -> Bool:
+        return False
+
+
+@frozen(eq=False)
+class Stop(Event):
+    @property
+    def stops(self) -> Bool:
+        return True
+
+
+@frozen(eq=False)
+class Excluded(Stop):
+    """The input is not one that rules speak of: it is invalid, or the target refuses it."""
+
+    reason: str
+    telling: bool = False  # it bears on most questions, so a solver does well to heed it at once
+
+
+@frozen(eq=False)
+class Unfinished(Stop):
+    """A summarised loop goes round again: what follows is about its last iteration only."""
+
+
+@frozen(eq=False)
+class Gap(Stop):
+    """Something that is not understood. If an input can get here, nothing is proved."""
+
+    reason: str
+    missing: str = ""  # the symbol whose definition would close the gap
+
+
+@frozen(eq=False)
+class Unseen(Event):
+    """Events of some kinds may be missing here, so a rule that needs them is unknown."""
+
+    kinds: tuple[type[Event], ...]
+    reason: str
+
+
+@frozen(eq=False)
+class Abort(Stop):
+    cause: str  # "aborts", "calls a null pointer", "divides by zero" or "makes an invalid access"
+
+
+@frozen(eq=False)
+class Overflow(Stop):
+    """Signed arithmetic leaves its type."""
+
+
+@frozen(eq=False)
+class Buffer:
+    kind: Literal["output", "scratch"]
+    size: Int  # bytes reserved, and 0 once it is freed
+    result: Int = 0  # leading bytes that hold the op's result
+
+
+@frozen(eq=False)
+class Reserve(Event):
+    buffer: Buffer
+
+
+@frozen(eq=False)
+class Access(Event):
+    """Device work touches the bytes of a buffer from `start` up to `end`."""
+
+    buffer: Buffer
+    start: Int
+    end: Int
+    what: str
+
+    @property
+    def inside(self) -> Bool:
+        return all_of([self.start >= 0, self.end <= self.buffer.size])
+
+    @property
+    def stops(self) -> Bool:
+        return negate(self.inside)
+
+
+@frozen(eq=False)
+class Conversion(Event):
+    """An operand is copied to f16."""
+
+    operand: str
+    quantized: Bool
+
+
+@frozen(eq=False)
+class Kernel:
+    name: str  # with its template arguments
+    family: str = ""  # "vec" for attention kernels that decode K and V in registers
+    head_size: int = 0  # of a "vec" instance, as are the types that it decodes
+    types: tuple[int, ...] = ()
+
+
+@frozen(eq=False)
+class Limit:
+    name: str
+    value: Int
+    least: Int
+    most: Int
+
+    @property
+    def holds(self) -> Bool:
+        return all_of([self.least <= self.value, self.value <= self.most])
+
+
+@frozen(eq=False)
+class Launch(Event):
+    kernel: Kernel
+    grid: Triple
+    block: Triple
+    shared: Int  # bytes of dynamic shared memory
+    limits: tuple[Limit, ...]
+    types: tuple[Int, ...] = ()  # of K and V as a "vec" kernel is given them, after any conversion
+
+    @property
+    def stops(self) -> Bool:
+        return negate(all_of(limit.holds for limit in self.limits))
+
+
+@frozen(eq=False)
+class SharedMemoryRequest(Event):
+    """A kernel opts in to more shared memory."""
+
+    limit: Limit
+
+    @property
+    def stops(self) -> Bool:
+        return negate(self.limit.holds)
+
+
+@frozen(eq=False)
+class OccupancyQuery(Event):
+    """From here on, launches may depend on how many blocks fit a multiprocessor."""
+
+
+@frozen(eq=False)
+class NoInstance(Event):
+    """VEC was selected, and dispatch gives up or returns before it launches a kernel."""
+
+
+@frozen(eq=False)
+class Dispatch(Event):
+    """The target has said that it supports the input, and is asked to run it."""
+
+
+class Step(NamedTuple):
+    when: Bool  # given that the frame is entered
+    at: Location | None
+    what: Event | Frame
+
+
+@frozen(eq=False)
+class Frame:
+    """One call. Calls that do the same thing share a frame, so frames form a graph."""
+
+    function: str
+    steps: tuple[Step, ...]
+
+
+SomeEvent = TypeVar("SomeEvent", bound=Event)
+
+
+@frozen(eq=False)
+class Trace:
+    root: Frame
+    inputs: Mapping[str, Int]  # the op's parameters and the device's
+    constants: Mapping[str, int] = field(factory=dict)  # read from the target
+
+    @cached_property
+    def frames(self) -> list[Frame]:
+        """Every frame once, callees before their callers."""
+        ordered: dict[Frame, None] = {}
+
+        def visit(frame: Frame) -> None:
+            for step in frame.steps:
+                if isinstance(step.what, Frame) and step.what not in ordered:
+                    visit(step.what)
+            ordered[frame] = None
+
+        visit(self.root)
+        return list(ordered)
+
+    @cached_property
+    def places(self) -> dict[Event, list[tuple[Frame, int]]]:
+        """For each event, the frames that it occurs in, and its position among their steps."""
+        found: dict[Event, list[tuple[Frame, int]]] = {}
+        for frame in self.frames:
+            for position, step in enumerate(frame.steps):
+                if isinstance(step.what, Event):
+                    found.setdefault(step.what, []).append((frame, position))
+        return found
+
+    def events(self, kind: type[SomeEvent]) -> Iterator[SomeEvent]:
+        return (event for event in self.places if isinstance(event, kind))
