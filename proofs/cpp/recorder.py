@@ -38,7 +38,12 @@ MOST_WORK_ITEMS = (1 << 32) - 1  # along one axis, on HIP
 
 # Equal events are one object, so that a rule looks at each only once.
 abort_of, excluded_of, gap_of = cache(Abort), cache(Excluded), cache(Gap)
-access_of, buffer_of, launch_of, limit_of = cache(Access), cache(Buffer), cache(Launch), cache(Limit)
+access_of, buffer_of, launch_of, limit_of = (
+    cache(Access),
+    cache(Buffer),
+    cache(Launch),
+    cache(Limit),
+)
 request_of, reserve_of = cache(SharedMemoryRequest), cache(Reserve)
 DISPATCH, OCCUPANCY_QUERY = Dispatch(), OccupancyQuery()
 
@@ -140,9 +145,14 @@ class Recorder:
         If it is the output's own address, so must all of the result."""
         kind, reserved = machine.recall(("kind", region)), machine.recall(("size", region))
         if (kind == OUTPUT) is True:
-            start, result = offset - machine.recall(("start", region)), machine.recall(("result", region))
+            start, result = (
+                offset - machine.recall(("start", region)),
+                machine.recall(("result", region)),
+            )
             size = choose(start == 0, result, 1) if size is None else size
-            machine.emit(access_of(buffer_of("output", reserved, result), start, start + size, what), when)
+            machine.emit(
+                access_of(buffer_of("output", reserved, result), start, start + size, what), when
+            )
         else:
             if size is None:  # a buffer's own address is good while the buffer lives
                 when, size = both(when, negate(both(offset == 0, kind == SCRATCH))), 1
@@ -175,7 +185,9 @@ class Recorder:
         )
         grid, block = (x, y, z), (block_x, block_y, block_z)
         device = tuple(machine.recall(f"device.{fact}") for fact in LIMITING_FACTS)
-        limits = limits_on(grid, block, shared, machine.recall(("shared memory, plus 1", stub)), device)
+        limits = limits_on(
+            grid, block, shared, machine.recall(("shared memory, plus 1", stub)), device
+        )
         kernel = self.kernel(name)
         types = self.decoded_types(machine, kernel, pointers)
         machine.emit(launch_of(kernel, grid, block, shared, limits, types))
@@ -192,12 +204,21 @@ LIMITING_FACTS = ("hip", "shared_default", "most_threads", "most_grid_yz", "most
 
 @cache
 def limits_on(
-    grid: tuple[Int, ...], block: tuple[Int, ...], shared: Int, granted: Int, device: tuple[Int, ...]
+    grid: tuple[Int, ...],
+    block: tuple[Int, ...],
+    shared: Int,
+    granted: Int,
+    device: tuple[Int, ...],
 ) -> tuple[Limit, ...]:
     hip, shared_default, most_threads, most_grid_yz, most_block_z = device
     most_shared = choose(both(hip == 0, granted > 0), granted - 1, shared_default)
     limits = [
-        *zip(("grid x", "grid y", "grid z"), grid, (2**31 - 1, most_grid_yz, most_grid_yz), strict=True),
+        *zip(
+            ("grid x", "grid y", "grid z"),
+            grid,
+            (2**31 - 1, most_grid_yz, most_grid_yz),
+            strict=True,
+        ),
         ("block z", block[2], most_block_z),
         ("threads a block", block[0] * block[1] * block[2], most_threads),
     ]

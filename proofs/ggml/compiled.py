@@ -81,7 +81,9 @@ class Compiled:
         key = digest(code_digest(), str(self.tree.ggml), text)
 
         def make() -> bytes:
-            return pickle.dumps(instrumented(Module(text), int(key[:TAG_DIGITS], 16), self.is_hidden))
+            return pickle.dumps(
+                instrumented(Module(text), int(key[:TAG_DIGITS], 16), self.is_hidden)
+            )
 
         made: Object = pickle.loads(cached_bytes("object", key, make))
         return made
@@ -95,10 +97,14 @@ class Compiled:
         return self.texts[unit]
 
     def flags(self, unit: Path) -> clang.Flags:
-        flags = self.build.base_flags if unit in self.build.base_sources else self.build.backend_flags
+        flags = (
+            self.build.base_flags if unit in self.build.base_sources else self.build.backend_flags
+        )
         if unit == HARNESS:
             defines = (*self.interface.defines, f'KERNSPEC_BACKEND_SOURCE="{self.backend_source}"')
-            return evolve(flags, defines=flags.defines + defines, includes=(*flags.includes, RUNTIME))
+            return evolve(
+                flags, defines=flags.defines + defines, includes=(*flags.includes, RUNTIME)
+            )
         return clang.Flags() if unit in OURS else flags
 
     @cached_property

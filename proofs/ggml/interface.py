@@ -15,7 +15,7 @@ from kernspec.spec.ops.vocabulary import LARGEST_TENSOR
 @frozen
 class Interface:
     builders: tuple[str, ...]
-    precisions: tuple[str, ...]
+    enumerators: tuple[str, ...]  # of types and precisions
     kv_stride: str  # as the source spells it
 
     @property
@@ -29,10 +29,10 @@ class Interface:
     @property
     def defines(self) -> tuple[str, ...]:
         """What the harness is compiled with."""
-        precisions = " ".join(f"KERNSPEC_PRECISION({name})" for name in self.precisions)
+        reports = " ".join(f"KERNSPEC_ENUMERATOR_REPORT({name})" for name in self.enumerators)
         return (
             *(f"KERNSPEC_HAS_{name}" for name in self.builders),
-            f"KERNSPEC_PRECISIONS={precisions}",
+            f"KERNSPEC_ENUMERATORS={reports}",
             f"KERNSPEC_KV_STRIDE={self.kv_stride}",
             f"KERNSPEC_LARGEST_TENSOR={LARGEST_TENSOR}",
         )
@@ -45,8 +45,8 @@ def code_of(path: Path) -> str:
 def read_interface(tree: Tree) -> Interface:
     header = code_of(tree.ggml / "include/ggml.h")
     builders = tuple(dict.fromkeys(names.ANY_BUILDER.findall(header)))
-    precisions = re.search(r"enum\s+ggml_prec\s*\{([^}]*)\}", header)
-    if "ggml_flash_attn_ext" not in builders or not precisions:
+    listed = ",".join(re.findall(r"enum\s+ggml_(?:prec|type)\s*\{([^}]*)\}", header))
+    if "ggml_flash_attn_ext" not in builders:
         raise InputError(f"{tree.ggml}/include/ggml.h does not declare ggml_flash_attn_ext")
     strides = {
         match.strip()
@@ -55,4 +55,4 @@ def read_interface(tree: Tree) -> Interface:
     }
     if len(strides) != 1:
         raise InputError(f"{tree.ggml}/src/ggml-cuda has no single value of {names.STRIDE_MACRO}")
-    return Interface(builders, tuple(re.findall(r"(?:^|,)\s*(\w+)", precisions[1])), strides.pop())
+    return Interface(builders, tuple(re.findall(r"(?:^|,)\s*(\w+)", listed)), strides.pop())

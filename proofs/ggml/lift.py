@@ -22,7 +22,9 @@ def rewritten(steps: Iterable[Step], change: Callable[[Event], Event]) -> list[S
     def changed(what: Event | Frame) -> Event | Frame:
         if isinstance(what, Event):
             return change(what)
-        return Frame(what.function, tuple(step._replace(what=changed(step.what)) for step in what.steps))
+        return Frame(
+            what.function, tuple(step._replace(what=changed(step.what)) for step in what.steps)
+        )
 
     return [step._replace(what=changed(step.what)) for step in steps]
 
@@ -36,7 +38,7 @@ class Lifter:
 
     def __init__(self, compiled: Compiled, catalogue: Catalogue, space: Space) -> None:
         self.catalogue = catalogue
-        self.recorder = AttentionRecorder(catalogue.type_numbers)
+        self.recorder = AttentionRecorder(catalogue.names["type"])
         self.harness = Harness(compiled.modules(), self.recorder, compiled.is_hidden)
         variables = space.variables()
         self.machine = {name: variables[name] for name in (ARCHITECTURE, "multiprocessors")}

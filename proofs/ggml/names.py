@@ -41,7 +41,9 @@ CONVERSION_TABLES = {
     "ggml_get_to_fp16_nc_cuda": "kernspec_converts_strided",
 }
 # What happens inside these is reported at the line that calls them.
-HELPERS = re.compile(r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params")
+HELPERS = re.compile(
+    r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params"
+)
 
 # Symbols of the functions that run once VEC is selected, and of the one that an instance calls.
 VEC_SELECTED = re.compile(r"flash_attn_ext_vec.*R25ggml_backend_cuda_contextP11ggml_tensor$")

@@ -46,7 +46,7 @@ class Replay:
         self.compiled = compiled
         self.replayer = self.linked()
         self.catalogue = read_catalogue(self.reports({"describe": 1}))
-        self.recorder = AttentionRecorder(self.catalogue.type_numbers)
+        self.recorder = AttentionRecorder(self.catalogue.names["type"])
 
     def linked(self) -> Replayer:
         self.sources = len(self.compiled.sources)
@@ -72,7 +72,9 @@ class Replay:
         for holds, reason in space.conditions(inputs):
             recording.emit(excluded_of(reason), not holds)
         numbers = {name: value for name, value in inputs.items() if isinstance(value, int)}
-        for what, text, recording.stack, values in () if recording.stopped else self.reports(numbers):
+        for what, text, recording.stack, values in (
+            () if recording.stopped else self.reports(numbers)
+        ):
             if what == "stage":
                 recording.stage = text
             elif what == "tensor":

@@ -8,8 +8,8 @@ import itertools
 from collections import Counter
 from functools import cache
 
-from kernspec.spec.terms import Bool, Int, divide, high, low, multiply, subtract
-from kernspec.spec.terms.arithmetic import product
+from kernspec.spec.terms import Bool, Int, divide, equal, high, low, multiply, remainder, subtract
+from kernspec.spec.terms.arithmetic import factorise, product
 from kernspec.spec.terms.cases import arms
 from kernspec.spec.terms.limits import limited_by
 from kernspec.spec.terms.logic import by_serial
@@ -55,6 +55,8 @@ class Meaning:
             self.limit(node)
         if self.definition is None:
             self.describe(node)
+        if isinstance(node, Remainder) and isinstance(node.divisor, int) and node.divisor <= 256:
+            self.divisibility(node, node.divisor)
 
     def __call__(self, term: Int | Bool) -> str:
         if isinstance(term, Node):
@@ -151,6 +153,12 @@ class Meaning:
         for point in (0, 1):
             if min(low(left), low(right)) < point:
                 self.facts += tangent_facts((result, left, right), point, point)
+
+    def divisibility(self, node: Remainder, divisor: int) -> None:
+        scale, factors = factorise(node.dividend)
+        for factor in factors if len(factors) > 1 else ():
+            divides = equal(remainder(multiply(factor, scale), divisor), 0)
+            self.facts.append(f"(=> {self(divides)} (= {name(node)} 0))")
 
     def limit(self, node: Product) -> None:
         """The larger a tensor's other dimensions, the smaller this product."""

@@ -5,6 +5,7 @@ Only Z3 can say no, and only a run of the target's own code can say yes.
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from attrs import define, field
 
@@ -22,7 +23,8 @@ LARGEST_QUERY = 1800  # terms; Z3 is quicker on two halves of a larger one
 PATIENCE = 3  # failures of the pruner, beyond its successes, before it leaves off
 QUICK_LEADS = 12  # of one goal, before any effort goes into one of them
 LEADS_A_PART = 10
-RUNS_A_LEAD = 24
+RUNS_A_LEAD = 16
+SWELLING_ROUNDS = 8
 MOST_FAILED_PARTS = 3  # then the goal is given up as unknown
 MOST_QUERIES = 80  # for the hard parts of one goal
 NO_REPLAY = "Z3 cannot rule it out, and no input that it suggests replays"
@@ -36,6 +38,7 @@ class Attempt:
     goal: Goal
     heeded: set[Cause] = field(factory=set)
     undecided: dict[int, str] = field(factory=dict)
+    swollen: set[int] = field(factory=set)  # architectures whose extremes have been tried
     quick_leads: int = 0
     queries: int = 0
 
@@ -58,7 +61,9 @@ class Prover:
                 failures += not self.work(attempt, part)
             else:
                 self.give_up(attempt, part, GAVE_UP)
-        return {each: attempt.undecided[each] for each in self.open(goal) if each in attempt.undecided}
+        return {
+            each: attempt.undecided[each] for each in self.open(goal) if each in attempt.undecided
+        }
 
     def open(self, goal: Goal) -> list[int]:
         """The architectures that have no witness."""
@@ -73,7 +78,9 @@ class Prover:
         reach = self.graph.heeding(attempt.heeded)
         return reach.any(part, self.pruner.with_patience(patience))
 
-    def parts(self, attempt: Attempt, occasions: Sequence[Occasion]) -> Iterator[Sequence[Occasion]]:
+    def parts(
+        self, attempt: Attempt, occasions: Sequence[Occasion]
+    ) -> Iterator[Sequence[Occasion]]:
         """The occasions in groups whose queries are small, for as long as the goal is open."""
         if not occasions or not self.open(attempt.goal):
             return
@@ -82,7 +89,9 @@ class Prover:
         if len(frames) > 1 and len(nodes_under(condition)) > LARGEST_QUERY:
             first = set(frames[: len(frames) // 2])
             for wanted in (True, False):
-                yield from self.parts(attempt, [o for o in occasions if (o.frame in first) == wanted])
+                yield from self.parts(
+                    attempt, [o for o in occasions if (o.frame in first) == wanted]
+                )
         elif condition is not False:
             yield occasions
 
@@ -134,16 +143,18 @@ class Prover:
         """Whether a lead gives a witness. If it stops early instead, that stop is heeded."""
         searcher, lead = self.searcher, self.point(self.tidied(condition, model))
         runs = 0 if attempt.goal.kind == "gap" else RUNS_A_LEAD
-
-
-        def suits(point: Point) -> bool:
-            return bool(Valuation({**model.inputs, **point}, model.guessed)(condition))
-
-        if any(searcher.reaches(attempt.goal, point) for point in searcher.near(lead, runs, suits)):
+        candidates = searcher.near(lead, runs, attempt.goal.site)
+        if runs and lead[ARCHITECTURE] not in attempt.swollen:
+            attempt.swollen.add(lead[ARCHITECTURE])
+            candidates = chain(candidates, searcher.extremes(lead[ARCHITECTURE], SWELLING_ROUNDS))
+        if any(searcher.reaches(attempt.goal, point) for point in candidates):
             return True
         for point in (lead, searcher.plain(lead)):
             run = searcher.examine(point)[0]
-            if run.stop and (cause := cause_of(run.trace.root, len(run.steps) - 1)) in self.graph.stops:
+            if (
+                run.stop
+                and (cause := cause_of(run.trace.root, len(run.steps) - 1)) in self.graph.stops
+            ):
                 attempt.heeded.add(cause)
         return False
 

@@ -12,11 +12,14 @@ from kernspec.spec.terms.nodes import Division, Node, Product, nodes_under
 from kernspec.spec.trace import Frame, Overflow, Stop
 
 MOST_FAILURES = 3
+MOST_CALCULATIONS = 12  # in what a call checks, for that to count as one of the caller's checks
 
 
 @cache
 def calculations_in(condition: Bool) -> frozenset[Node]:
-    return frozenset(each for each in nodes_under(condition) if isinstance(each, Product | Division))
+    return frozenset(
+        each for each in nodes_under(condition) if isinstance(each, Product | Division)
+    )
 
 
 class Pruner:
@@ -48,7 +51,8 @@ class Pruner:
         far as those are about the same calculations."""
         own = calculations_in(way)
         checks = [step.when for step in frame.steps[:position] if isinstance(step.what, Stop)]
-        checks += (stop for at, stop in self.overflows.get(frame, {}).items() if at < position)
+        in_calls = (stop for at, stop in self.overflows.get(frame, {}).items() if at < position)
+        checks += (each for each in in_calls if len(calculations_in(each)) <= MOST_CALCULATIONS)
         passed = [negate(each) for each in checks if own & calculations_in(each)]
         valid = [each for each in self.preconditions if own >= calculations_in(each) > frozenset()]
         return all_of([way, *passed, *valid])

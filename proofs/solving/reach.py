@@ -49,10 +49,17 @@ class Graph:
 
     def preconditions(self) -> list[Bool]:
         """What holds of an input that gets to any event but an exclusion."""
-        events = (each for e, places in self.places.items() if not isinstance(e, Excluded) for each in places)
+        events = (
+            each
+            for e, places in self.places.items()
+            if not isinstance(e, Excluded)
+            for each in places
+        )
         found = self.upward(Occasion(*place, True) for place in events)
         positions = [*found.get(self.root, ())]
-        positions += (at for frame in found for by, at in self.callers.get(frame, ()) if by is self.root)
+        positions += (
+            at for frame in found for by, at in self.callers.get(frame, ()) if by is self.root
+        )
         first = min(positions, default=0)
         stops = self.heeding(each for each in self.stops if isinstance(each, str)).stopping
         passed = all_of(negate(stop) for at, stop in stops.get(self.root, {}).items() if at < first)
@@ -76,7 +83,9 @@ class Graph:
 class Reach:
     def __init__(self, graph: Graph, causes: frozenset[Cause]) -> None:
         self.graph = graph
-        self.stopping = graph.upward(each for cause in causes for each in graph.stops.get(cause, ()))
+        self.stopping = graph.upward(
+            each for cause in causes for each in graph.stops.get(cause, ())
+        )
         for frame, steps in self.stopping.items():
             for position, condition in steps.items():
                 steps[position] = both(frame.steps[position].when, condition)
@@ -101,8 +110,12 @@ class Reach:
         heights: dict[Frame, int] = {}  # calls between a frame and an occasion
         for frame, steps in found.items():
             height = heights.get(frame, 0)
-            ways = [(position, self.within(frame, position, each)) for position, each in steps.items()]
-            reached = any_of(way for position, way in ways if not ruled_out(frame, position, way, height))
+            ways = [
+                (position, self.within(frame, position, each)) for position, each in steps.items()
+            ]
+            reached = any_of(
+                way for position, way in ways if not ruled_out(frame, position, way, height)
+            )
             if reached is not False:
                 for caller, position in self.graph.callers.get(frame, ()):
                     found[caller][position] = reached

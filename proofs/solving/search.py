@@ -4,15 +4,24 @@ import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
-from kernspec.proofs.solving.goals import Goal, Occasion, occasions
+from kernspec.proofs.solving.goals import NOWHERE, Goal, Occasion, occasions
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE, Axis, Point, Space
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, MACHINE
 from kernspec.spec.rules import Rule
+from kernspec.spec.trace import Location
 
 MACHINE_NAMES = tuple(each.name for each in MACHINE)
+SWELLING_STEPS = 6
 # A crash is caught by a signal, which does not say the line. Any crash confirms any such goal.
 CRASH = "makes an invalid access"
+
+
+def between(small: int, large: int) -> int:
+    """A value between two, as round as may be: dispatch tends to ask for round lengths."""
+    if large >= 4 * small:
+        return 1 << math.isqrt(small * large).bit_length() - 1
+    return (small + large) // 2
 
 
 class Searcher:
@@ -24,9 +33,12 @@ class Searcher:
         self.runs: dict[tuple[tuple[str, int], ...], tuple[Run, dict[Goal, Occasion]]] = {}
         self.witnesses: dict[Goal, dict[int, Point]] = {}  # by architecture
         self.supported: list[Point] = []
+        self.starts: dict[object, list[Point]] = {}  # inputs by their course
         sizes = [axis for axis in space.axes.values() if axis.parameter.kind == "size"]
         self.machine = [axis for axis in sizes if axis.name in MACHINE_NAMES]
-        self.shape = [a for a in sizes if a not in self.machine and len(self.companions(a.name)) == 1]
+        self.shape = [
+            a for a in sizes if a not in self.machine and len(self.companions(a.name)) == 1
+        ]
 
     def examine(self, point: Point) -> tuple[Run, dict[Goal, Occasion]]:
         key = tuple(sorted(point.items()))
@@ -72,14 +84,14 @@ class Searcher:
         layouts = (each for each in self.space.axes.values() if each.parameter.kind == "layout")
         return {**point, **{axis.name: axis.ordinary for axis in layouts}}
 
-    def near(self, lead: Point, count: int, suits: Callable[[Point], bool]) -> Iterator[Point]:
+    def near(self, lead: Point, count: int, site: Location) -> Iterator[Point]:
         """The lead, and then the lead with other sizes: its products are seldom right."""
         yield lead
         yield self.plain(lead)
         for attempt in range(count):
             point = dict(lead) if attempt % 3 == 1 else self.plain(lead)
             if attempt % 8 < 2:
-                yield from self.swelling(point, suits)
+                yield from self.swelling(point, site)
                 continue
             for axis in self.random.sample(self.shape, attempt % len(self.shape)):
                 point[axis.name] = self.draw(axis)
@@ -87,22 +99,31 @@ class Searcher:
                 point[axis.name] = axis.values[-1] if attempt % 4 == 1 else self.draw(axis)
             yield self.fitted(point)
 
-    def swelling(self, point: Point, suits: Callable[[Point], bool]) -> Iterator[Point]:
-        """Makes one size after another as large as `suits` and the op allow. Most faults of
-        arithmetic grow with the sizes."""
+    def swelling(self, point: Point, site: Location = NOWHERE) -> Iterator[Point]:
+        """Makes one size after another as large as it can be while the run still passes `site`,
+        or else keeps its course. Most faults of arithmetic grow with the sizes."""
+        course, passes = self.course(point), self.passes(point, site)
         shape = self.random.sample(self.shape, len(self.shape))
         machine_at = self.random.choice((0, len(shape)))
-        for axis in (*shape[:machine_at], *self.machine[:2], *shape[machine_at:]):
-            value = axis.values[-1]
-            while value > point[axis.name]:
+        for axis in (*shape[:machine_at], *self.machine[:2], *shape[machine_at:]) if course else ():
+            value = too_large = axis.values[-1]
+            for _ in range(SWELLING_STEPS):
+                if value <= point[axis.name]:
+                    break
                 larger = {**point, axis.name: value}
-                if self.fitted(dict(larger)) == larger:
-                    if not suits(larger):
-                        break
+                fits = self.fitted(dict(larger)) == larger
+                if fits:
                     yield larger
-                    if self.examine(larger)[0].supported:
-                        point = larger
-                value //= 4
+                if fits and (
+                    self.passes(larger, site) if passes else self.course(larger) == course
+                ):
+                    point = larger
+                else:
+                    too_large = value
+                value = between(point[axis.name], too_large)
+
+    def passes(self, point: Point, site: Location) -> bool:
+        return any(step.at and step.at.site == site for step in self.examine(point)[0].steps)
 
     def fitted(self, point: Point) -> Point:
         """Shrinks sizes at random until the tensors that the op's declaration knows of fit."""
@@ -139,12 +160,17 @@ class Searcher:
             for axis in self.random.sample(axes, 3):
                 point.update(dict.fromkeys(self.companions(axis.name), self.draw(axis)))
             self.examine(self.fitted(point))
-        starts: dict[object, Point] = {}
         for point in self.supported:
-            starts.setdefault(self.course(point), point)
-        for course, start in starts.items():
-            for point in self.swelling(start, lambda point: self.course(point) in (course, None)):
+            self.starts.setdefault(self.course(point), []).append(point)
+        for architecture in range(len(space.architectures)):
+            for point in self.extremes(architecture, rounds=1):
                 self.examine(point)
+
+    def extremes(self, architecture: int, rounds: int) -> Iterator[Point]:
+        """Large inputs on each course that exploring has found on this card."""
+        courses = [each for each in self.starts.values() if each[0][ARCHITECTURE] == architecture]
+        for starts in courses * rounds:
+            yield from self.swelling(self.random.choice(starts))
 
     def course(self, point: Point) -> tuple[int, str] | None:
         """The card, and the function that dispatch hands an input to. None if it is excluded."""

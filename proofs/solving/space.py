@@ -60,7 +60,9 @@ class Space:
         facts = [each.facts for each in self.architectures]
         inputs = dict(given)
         for name in facts[0]:
-            inputs[name] = look_up(dict(enumerate(each[name] for each in facts)), given[ARCHITECTURE])
+            inputs[name] = look_up(
+                dict(enumerate(each[name] for each in facts)), given[ARCHITECTURE]
+            )
         quantized = {number: int(each.quantized) for number, each in self.types.items()}
         for name, axis in self.axes.items():
             if axis.parameter.kind == "type":

@@ -1,5 +1,8 @@
 """The rules, by name."""
 
+from collections.abc import Iterable
+
+from kernspec.spec.errors import known
 from kernspec.spec.rules import attention, dispatch
 from kernspec.spec.rules.vocabulary import Claim, Rule, rule
 
@@ -10,4 +13,13 @@ RULES = {
     if isinstance(each, Rule)
 }
 
-__all__ = ["RULES", "Claim", "Rule", "rule"]
+
+def rules_named(names: Iterable[str]) -> list[Rule]:
+    """The default rules, if no name is given."""
+    wanted = {known("rule", name, RULES) for name in names}
+    return [
+        each for each in RULES.values() if (each.name in wanted if wanted else each.on_by_default)
+    ]
+
+
+__all__ = ["RULES", "Claim", "Rule", "rule", "rules_named"]

@@ -38,7 +38,9 @@ def vec_is_selected_only_where_it_can_run(trace: Trace) -> Iterator[Claim]:
             "runs VEC on {kv} keys, which is no multiple of {stride}",
             {"kv": trace.inputs["kv"], "stride": trace.constants["kv_stride"]},
         )
-        types = [given == decoded for given, decoded in zip(launch.types, kernel.types, strict=True)]
+        types = [
+            given == decoded for given, decoded in zip(launch.types, kernel.types, strict=True)
+        ]
         yield Claim(
             all_of([hsk == kernel.head_size, hsv == kernel.head_size, *types]),
             launch,
@@ -53,7 +55,12 @@ def copies_outside_vec_bounds(trace: Trace) -> Iterator[Claim]:
         yield Claim(negate(outside), conversion, "outside those bounds it is still copied to f16")
 
 
-@rule("quantized-kv-in-place", needs=(Conversion,), on_by_default=False, leaves_open=copies_outside_vec_bounds)
+@rule(
+    "quantized-kv-in-place",
+    needs=(Conversion,),
+    on_by_default=False,
+    leaves_open=copies_outside_vec_bounds,
+)
 def quantized_kv_is_not_copied(trace: Trace) -> Iterator[Claim]:
     """Quantized K/V is never copied to f16 within the VEC bounds: equal head sizes that are a
     multiple of 64 and at most 256, and a KV length that is a multiple of the stride."""

@@ -50,7 +50,9 @@ def launches_fit_the_device(trace: Trace) -> Iterator[Claim]:
     """Grid, block and dynamic shared memory fit the device."""
     for launch in trace.events(Launch):
         for limit in launch.limits:
-            yield within(limit, launch, f"launches {without_template_arguments(launch.kernel.name)}")
+            yield within(
+                limit, launch, f"launches {without_template_arguments(launch.kernel.name)}"
+            )
     for request in trace.events(SharedMemoryRequest):
         yield within(request.limit, request, "opts in")
 

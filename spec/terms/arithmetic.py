@@ -196,7 +196,9 @@ def remainder(dividend: Int, divisor: Int) -> Int:
         if simpler is not dividend:
             return remainder(simpler, divisor)
     most = high(divisor) - 1
-    return Remainder(dividend, divisor, 0, min(most, high(dividend)) if low(dividend) >= 0 else most)
+    return Remainder(
+        dividend, divisor, 0, min(most, high(dividend)) if low(dividend) >= 0 else most
+    )
 
 
 def congruent(term: Int, modulus: int) -> Int:

@@ -64,11 +64,15 @@ def keep_tightest_bounds(parts: set[Condition]) -> bool:
     for part in list(parts):
         if type(part) is AtMost:
             if (other := upper.setdefault(part.term, part)) is not part:
-                upper[part.term], weaker = (part, other) if part.bound < other.bound else (other, part)
+                upper[part.term], weaker = (
+                    (part, other) if part.bound < other.bound else (other, part)
+                )
                 parts.remove(weaker)
         elif type(part) is Not and type(inner := part.inner) is AtMost:
             if (other := lower.setdefault(inner.term, inner)) is not inner:
-                lower[inner.term], weaker = (inner, other) if inner.bound > other.bound else (other, inner)
+                lower[inner.term], weaker = (
+                    (inner, other) if inner.bound > other.bound else (other, inner)
+                )
                 parts.discard(weaker.negation)
     return all(lower[term].bound < upper[term].bound for term in lower.keys() & upper.keys())
 

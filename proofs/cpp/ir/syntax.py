@@ -66,4 +66,6 @@ def source_name(symbol: str) -> str:
 
 def unescape(text: str) -> bytes:
     pattern = rb"\\([0-9A-Fa-f]{2}|\\)"
-    return re.sub(pattern, lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode())
+    return re.sub(
+        pattern, lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode()
+    )

@@ -96,7 +96,9 @@ def instrumented(module: Module, tag: int, is_hidden: Callable[[Location | None]
         for name, text in module.globals.items()
         if not text.startswith(("extern", "internal", "private"))
     ]
-    return Object(code, tag, list(instrumenter.locations), exported, sorted(module.declared), needed)
+    return Object(
+        code, tag, list(instrumenter.locations), exported, sorted(module.declared), needed
+    )
 
 
 def machine_code(text: str) -> bytes:

@@ -17,7 +17,9 @@ from kernspec.spec.trace import Location
 
 DRIVER = Path(__file__).with_name("driver.cpp")
 RUNTIME = Path(__file__).parents[1] / "runtime"
-SERVER = "import ctypes, sys; ctypes.CDLL('libm.so.6', 0x100); ctypes.CDLL(sys.argv[1]).kernspec_serve()"
+SERVER = (
+    "import ctypes, sys; ctypes.CDLL('libm.so.6', 0x100); ctypes.CDLL(sys.argv[1]).kernspec_serve()"
+)
 
 
 class Report(NamedTuple):

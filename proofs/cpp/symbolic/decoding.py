@@ -70,7 +70,9 @@ class Decoder:
         kind, left = self.typed(first)
         return width(kind), left, self.operand(kind, second)
 
-    def read(self, result: str, opcode: str, flags: str, text: str) -> Instruction | Phi | Terminator:
+    def read(
+        self, result: str, opcode: str, flags: str, text: str
+    ) -> Instruction | Phi | Terminator:
         if opcode in integers.WRAPPING:
             return self.arithmetic(result, opcode, "nsw" in flags, text)
         if opcode in ("sdiv", "srem", "udiv", "urem"):
@@ -87,7 +89,9 @@ class Decoder:
             kind, value = self.typed(first)
             bits = width(kind)
             operands = (value, *(self.operand(kind, each) for each in others))
-            return Pure(result, lambda *given: floats.calculate(opcode, given, bits, bits), operands)
+            return Pure(
+                result, lambda *given: floats.calculate(opcode, given, bits, bits), operands
+            )
         reader: Callable[[str, str], Instruction | Phi | Terminator] | None
         reader = getattr(self, f"read_{opcode}", None)
         if reader is None:

@@ -91,7 +91,9 @@ class Executor:
             self.callees[callee] = self.resolve(callee)
         return self.callees[callee](caller, arguments)
 
-    def each_of(self, call: Activation, options: Sequence[tuple[Bool, Callable[[], Value]]]) -> None:
+    def each_of(
+        self, call: Activation, options: Sequence[tuple[Bool, Callable[[], Value]]]
+    ) -> None:
         """Runs exclusive options that cover the path. Their ends are added to `call.returned`."""
         rest = call.path
         for index, (when, option) in enumerate(options):

@@ -84,14 +84,14 @@ def all_guesses(variables: int, anchors: int) -> Iterator[Guess]:
             yield Guess(variable, upper, anchor, slack)
 
 
-def inductive(
-    recurrence: Recurrence, bounds: dict[Guess, Bound]
-) -> dict[Guess, Bound]:
+def inductive(recurrence: Recurrence, bounds: dict[Guess, Bound]) -> dict[Guess, Bound]:
     """Drops bounds until the rest, if they hold before an iteration, hold after it."""
     while bounds:
         before = [bound.holds(recurrence.current) for bound in bounds.values()]
         after = {key: bound.holds(recurrence.following) for key, bound in bounds.items()}
-        model = solve_coarsely(all_of([*before, recurrence.repeats, negate(all_of(after.values()))]))
+        model = solve_coarsely(
+            all_of([*before, recurrence.repeats, negate(all_of(after.values()))])
+        )
         if model is Outcome.IMPOSSIBLE:
             break
         if isinstance(model, Outcome):
@@ -120,7 +120,9 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
     """
     anchors: list[Int] = [0, *thresholds(recurrence)]
     for hint in hints:
-        if all(key.anchor < len(anchors) and key.variable < len(recurrence.current) for key in hint):
+        if all(
+            key.anchor < len(anchors) and key.variable < len(recurrence.current) for key in hint
+        ):
             bounds = {key: guess(recurrence, anchors, key) for key in sorted(hint)}
             if len(inductive(recurrence, bounds)) == len(bounds):
                 break

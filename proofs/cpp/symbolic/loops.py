@@ -70,7 +70,9 @@ class Loop:
             for number in self.scrambled:
                 if old := self.contents(path, number):
                     path.written[number] = Contents(old.size, {}, object())
-            for (number, at, size), value in zip(self.cells, state[len(path.values) :], strict=True):
+            for (number, at, size), value in zip(
+                self.cells, state[len(path.values) :], strict=True
+            ):
                 if old := self.contents(path, number):
                     path.written[number] = old.stored(at, size, {at: (size, value)})
         return path
@@ -91,7 +93,9 @@ class Loop:
             old = self.contents(before, number)
             if old is None or old is new or number in self.scrambled:
                 continue
-            cells = {(number, at, c[0]) for at, c in new.cells().items() if old.cells().get(at) is not c}
+            cells = {
+                (number, at, c[0]) for at, c in new.cells().items() if old.cells().get(at) is not c
+            }
             cells = {*cells, *(cell for cell in self.cells if cell[0] == number)}
             spans = [range(at, at + size) for _, at, size in cells]
             apart = len(set().union(*spans)) == sum(map(len, spans))
@@ -121,7 +125,9 @@ class Loop:
             if path.guard != guard:
                 undecided += 1
                 pairs = zip(before, path.values, strict=True)
-                uncounted += not any(isinstance(new, int) and not same(old, new) for old, new in pairs)
+                uncounted += not any(
+                    isinstance(new, int) and not same(old, new) for old, new in pairs
+                )
                 too_long = self.place in self.call.executor.loops.too_long
                 if too_long or undecided > MOST_UNDECIDED_ITERATIONS:
                     break

@@ -55,8 +55,8 @@ void kernspec_describe() {
         report("type", ggml_type_name(type), number, ggml_blck_size(type), ggml_type_size(type),
                ggml_is_quantized(type));
     }
-#define KERNSPEC_PRECISION(name) report("precision", #name, name);
-    KERNSPEC_PRECISIONS
+#define KERNSPEC_ENUMERATOR_REPORT(name) report("enumerator", #name, name);
+    KERNSPEC_ENUMERATORS
     report("constant", "op", GGML_OP_FLASH_ATTN_EXT);
     report("constant", "kv_stride", KERNSPEC_KV_STRIDE);
 }

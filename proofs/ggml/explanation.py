@@ -1,0 +1,93 @@
+"""What one build of a tree does with one case."""
+
+from collections.abc import Mapping, Sequence
+
+from kernspec.proofs.cpp.recorder import REFUSED
+from kernspec.proofs.ggml.cases import fields_of
+from kernspec.proofs.ggml.subject import Subject, message_of, route_of
+from kernspec.proofs.results import Explained, Fault, LaunchData
+from kernspec.proofs.solving.goals import goals_of
+from kernspec.proofs.solving.run import Run
+from kernspec.proofs.solving.space import Point
+from kernspec.spec.errors import InputError
+from kernspec.spec.rules import Rule
+from kernspec.spec.terms import low
+from kernspec.spec.trace import Excluded, Launch, OccupancyQuery, Reserve
+
+# Other machines that a case is run on, to see what depends on one.
+OTHER_MACHINES = (
+    {"multiprocessors": 1, "occupancy": 1},
+    {"multiprocessors": 47, "occupancy": 3},
+    {"multiprocessors": 509, "occupancy": 16},
+)
+
+
+def explained(subject: Subject, case: str, rules: Sequence[Rule], given: Point) -> Explained:
+    """`given` has what the user said of the machine and the environment."""
+    fields = fields_of(case)
+    try:
+        point = subject.speller.point(fields, 0) | given
+    except InputError as error:
+        raise InputError(f"{error} (in {case})") from error
+    run = subject.run(point)
+    if run.stop and isinstance(run.stop.what, Excluded) and run.stop.what.reason != REFUSED:
+        raise InputError(f"{case} is not a valid input: {run.stop.what.reason}")
+    faults, unknown = [], None
+    for goal, (occasion, *_) in goals_of(run.trace, rules).items():
+        at = run.steps[occasion.position].at
+        if goal.kind == "gap":
+            unknown = goal.text
+        elif goal.kind == "breaks" and occasion.claim:
+            message = message_of(occasion.claim)
+            faults.append(Fault(goal.rule, message, subject.file(at), at.line if at else 0))
+    free = not given.keys() >= OTHER_MACHINES[0].keys()
+    others = [
+        subject.run(point | each | given) for each in OTHER_MACHINES if free and run.supported
+    ]
+    settled = settled_steps(run, others)
+    buffers = [(at, s.what.buffer) for at, s in enumerate(run.steps) if isinstance(s.what, Reserve)]
+    return Explained(
+        case,
+        run.supported,
+        next((low(each.size - each.result) for _, each in buffers if each.kind == "output"), None),
+        tuple(low(b.size) if at < settled else None for at, b in buffers if b.kind == "scratch"),
+        route_of(run) if run.supported else (),
+        launches(run, others, settled),
+        tuple(dict.fromkeys(each.rule for each in faults)),
+        tuple(faults),
+        unknown,
+        tuple(dict.fromkeys(run.variables)),
+    )
+
+
+def settled_steps(run: Run, others: Sequence[Run]) -> int:
+    """How many steps come before the machine can have had a say."""
+    for position, step in enumerate(run.steps if others else ()):
+        alike = all(other.steps[position : position + 1] == (step,) for other in others)
+        if isinstance(step.what, OccupancyQuery) or not alike:
+            return position
+    return len(run.steps)
+
+
+def launches_of(run: Run) -> Mapping[int, Launch]:
+    return {at: step.what for at, step in enumerate(run.steps) if isinstance(step.what, Launch)}
+
+
+def launches(run: Run, others: Sequence[Run], settled: int) -> tuple[LaunchData, ...]:
+    found = []
+    for position, launch in launches_of(run).items():
+        twins = [
+            [each for each in launches_of(other).values() if each.kernel is launch.kernel]
+            for other in others
+        ]
+        fixed_shared = all(each.shared == launch.shared for twin in twins for each in twin)
+        found.append(
+            LaunchData(
+                launch.kernel.name,
+                tuple(map(low, launch.grid)) if position < settled else None,
+                tuple(map(low, launch.block)),
+                low(launch.shared) if position < settled or fixed_shared else None,
+                all(twins),
+            )
+        )
+    return tuple(found)

@@ -1,0 +1,112 @@
+"""`--where`: a condition on an op's parameters, written as a Python expression."""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kernspec.spec.errors import InputError, known
+from kernspec.spec.ops.vocabulary import MACHINE, Inputs, Op, float_bits
+from kernspec.spec.terms import Bool, Condition, Int, all_of, any_of, low, negate
+
+COMPARISONS: dict[type, Callable[[Any, Any], Bool]] = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+ARITHMETIC: dict[type, Callable[[Any, Any], Int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+ALIASES = {"nr23[0]": "gqa", "nr23[1]": "sequences"}
+LONGEST = 2000  # characters
+
+
+class Where:
+    def __init__(self, text: str, op: Op) -> None:
+        if len(text) > LONGEST:
+            raise InputError(f"--where is longer than {LONGEST} characters")
+        try:
+            self.tree = ast.parse(text.strip() or "True", mode="eval").body
+        except (SyntaxError, ValueError, RecursionError) as error:
+            hint = "write a Python expression, as in 'hsk == 128 and type_K in (f16, q8_0)'"
+            raise InputError(f"--where {text!r} cannot be read: {hint}") from error
+        self.kinds = {each.name: each.kind for each in (*op.parameters, *MACHINE)}
+        spelt = (ast.unparse(node) for node in ast.walk(self.tree))
+        self.parameters = sorted({ALIASES.get(each, each) for each in spelt} & self.kinds.keys())
+
+    def holds(self, inputs: Inputs, constants: Mapping[str, Mapping[str, int]]) -> Bool:
+        """`constants` has the target's names for each kind of parameter that has names."""
+        return Evaluation(self.kinds, inputs, constants).condition(self.tree)
+
+
+class Evaluation:
+    def __init__(
+        self, kinds: Mapping[str, str], inputs: Inputs, constants: Mapping[str, Mapping[str, int]]
+    ) -> None:
+        self.kinds, self.inputs, self.constants = kinds, inputs, constants
+
+    def condition(self, node: ast.expr) -> Bool:
+        if isinstance(node, ast.BoolOp):
+            combine = all_of if isinstance(node.op, ast.And) else any_of
+            return combine([self.condition(each) for each in node.values])
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return negate(self.condition(node.operand))
+        if isinstance(node, ast.Compare):
+            pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
+            return all_of([self.comparison(*each) for each in pairs])
+        return self.number(node, self.kind(node)) != 0
+
+    def comparison(self, left: ast.expr, how: ast.cmpop, right: ast.expr) -> Bool:
+        if isinstance(how, ast.In | ast.NotIn) and isinstance(
+            right, ast.Tuple | ast.List | ast.Set
+        ):
+            among = any_of([self.comparison(left, ast.Eq(), each) for each in right.elts])
+            return among if isinstance(how, ast.In) else negate(among)
+        if type(how) not in COMPARISONS:
+            raise refusal(ast.Compare(left, [how], [right]))
+        kind = self.kind(left) or self.kind(right)
+        result = COMPARISONS[type(how)](self.number(left, kind), self.number(right, kind))
+        assert isinstance(result, bool | Condition)
+        return result
+
+    def kind(self, node: ast.expr) -> str:
+        """Of a parameter that is no plain number."""
+        kind = self.kinds.get(ast.unparse(node), "")
+        return kind if kind == "float" or kind in self.constants else ""
+
+    def number(self, node: ast.expr, kind: str) -> Int:
+        text = ALIASES.get(ast.unparse(node), ast.unparse(node))
+        if text in self.kinds and self.kind(node) == kind:
+            return self.inputs[text]
+        value = node.value if isinstance(node, ast.Constant) else text
+        if kind in self.constants and isinstance(value, str):
+            return self.constants[kind][known(kind, value, self.constants[kind])]
+        if kind == "float" and isinstance(value, int | float) and value < 2.0**127:
+            return float_bits(value)
+        if not kind and isinstance(value, int):
+            return int(value)
+        if not kind and isinstance(node, ast.BinOp):
+            left, right = self.number(node.left, ""), self.number(node.right, "")
+            if isinstance(node.op, ast.Pow) and isinstance(left, int) and isinstance(right, int):
+                if 0 <= right <= 64 and abs(left) < 2**64:
+                    return int(left**right)
+            divides = isinstance(node.op, ast.FloorDiv | ast.Mod)
+            if type(node.op) in ARITHMETIC and not (divides and low(right) < 1):
+                return ARITHMETIC[type(node.op)](left, right)
+        if isinstance(node, ast.Name):
+            known("field", text, self.kinds)
+        raise refusal(node)
+
+
+def refusal(node: ast.expr) -> InputError:
+    return InputError(
+        f"--where cannot use {ast.unparse(node)!r}: it takes comparisons, in, and, or, not, "
+        "and + - * // % on whole numbers, with divisors that are always positive"
+    )

@@ -1,0 +1,3 @@
+from kernspec.cli import main
+
+main()
