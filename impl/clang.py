@@ -87,29 +87,46 @@ class Flags:
     arguments: tuple[str, ...] = ()  # any others, as clang spells them
 
 
-def host_ir(source: Path, flags: Flags) -> str:
+def host_ir(source: Path, flags: Flags, aliases: Sequence[tuple[Path, str]] = ()) -> str:
     """Unoptimised textual IR, with source lines, for the host side of a .cu, .cpp or .c file.
 
     HIP is compiled as CUDA too, so that a launch has one form: __cudaPushCallConfiguration, then
     a call of the kernel's __device_stub__, which calls cudaLaunchKernel.
+
+    `aliases` gives folders other names in the IR, so that copies of a tree share cache entries.
     """
     source = source.absolute()
     language = {".c": "c", ".cu": "cuda"}.get(source.suffix, "c++")
     options = _language_options(language, flags)
     search = _preprocessor_options(language, flags)
     text = _clang(source, ["-E", *options, *search, "-x", language, str(source)])
+    for folder, alias in aliases:
+        text = text.replace(b'"%s/' % _as_in_line_markers(folder), f'"{alias}/'.encode())
     if language == "cuda":
         # Left as it is, unbalanced text gets clang's own message. Latin-1 keeps every byte.
         with suppress(UnbalancedError):
             text = blank_device_bodies(text.decode("latin-1")).encode("latin-1")
     preprocessed = "cpp-output" if language == "c" else f"{language}-cpp-output"
     arguments = [*EMIT_IR, *options, "-x", preprocessed, "-", "-o", "-"]
-    packed = cached_bytes(
-        "ir",
-        digest(_zig_version(), *arguments, text),
-        lambda: zlib.compress(_clang(source, arguments, text), level=1),
-    )
+    try:
+        packed = cached_bytes(
+            "ir",
+            digest(_zig_version(), *arguments, text),
+            lambda: zlib.compress(_clang(source, arguments, text), level=1),
+        )
+    except CompileError as error:
+        message = str(error)
+        for folder, alias in aliases:
+            message = message.replace(f"{alias}/", f"{folder}/", int(message.startswith(alias)))
+        raise CompileError(message) from None
     return zlib.decompress(packed).decode()
+
+
+def _as_in_line_markers(path: Path) -> bytes:
+    special = {b"\\": b"\\\\", b'"': b'\\"', b"\t": b"\\t", b"\n": b"\\n"}
+    return re.sub(
+        rb'[^ -~]|["\\]', lambda m: special.get(m[0]) or b"\\%03o" % m[0][0], os.fsencode(path)
+    )
 
 
 def link_shared(objects: Sequence[bytes], *extra_args: str) -> bytes:
@@ -123,14 +140,6 @@ def link_shared(objects: Sequence[bytes], *extra_args: str) -> bytes:
         if result.returncode != 0:
             raise CompileError(_first_error("linking", result.stderr, result.returncode))
         return (folder / "linked.so").read_bytes()
-
-
-@cache
-def toolchain_digest() -> str:
-    """Changes whenever `host_ir` could give other IR for the same files and flags."""
-    code = [Path(__file__), Path(__file__).with_name("device_bodies.py")]
-    headers = sorted(path for path in STANDINS.rglob("*") if path.is_file())
-    return digest(_zig_version(), *(path.read_bytes() for path in code + headers))
 
 
 def _language_options(language: str, flags: Flags) -> list[str]:

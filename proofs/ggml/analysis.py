@@ -67,7 +67,7 @@ class Analysis:
             traces = [lifter.question(self.space)]
             if not compiled.add_sources_for(missing(traces)):
                 supported = narrowed(self.space, traces[0], names)
-                traces += [lifter.dispatch(supported)] if supported else []
+                traces += map(lifter.dispatch, supported.parts() if supported else ())
                 if not compiled.add_sources_for(missing(traces)):
                     return lifter, traces, supported
 

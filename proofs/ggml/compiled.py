@@ -25,7 +25,8 @@ from kernspec.spec.errors import InputError
 from kernspec.spec.trace import Location
 
 HARNESS = Path(__file__).with_name("harness") / "harness.cu"
-OURS = (HARNESS, RUNTIME / "device.cu", RUNTIME / "library.cpp")
+OURS = (HARNESS, RUNTIME / "device.cu", *sorted(RUNTIME.glob("*.cpp")))
+ROOT_ALIAS = "/checkout"  # what the tree's root is called in IR and in traces
 TAG_DIGITS = 9  # hexadecimal
 
 
@@ -39,15 +40,17 @@ class Compiled:
         self.sources = [each for each in candidates if names.FIRST_SOURCES.fullmatch(each.name)]
         if remembered := lookup("sources", self.key):
             self.sources = pickle.loads(remembered)
+        ggml = Path(ROOT_ALIAS) / tree.ggml.relative_to(tree.root)
+        self.own_folders = (f"{ggml}/src/", f"{ggml}/include/")
         self.texts: dict[Path, str] = {}
 
     @property
     def units(self) -> list[Path]:
-        return [*OURS, *units.group(self.sources)]
+        return [*units.group(self.sources), *OURS]
 
     def is_hidden(self, origin: Location | None) -> bool:
         """Whether a function is plumbing, whose events are reported at the line that calls it."""
-        if origin is None or not origin.file.startswith(f"{self.tree.ggml}/"):
+        if origin is None or not origin.file.startswith(self.own_folders):
             return True
         return bool(names.HELPERS.match(origin.function))
 
@@ -78,7 +81,7 @@ class Compiled:
 
     def object(self, unit: Path) -> Object:
         text = self.text(unit)
-        key = digest(code_digest(), str(self.tree.ggml), text)
+        key = digest(code_digest(), *self.own_folders, text)
 
         def make() -> bytes:
             return pickle.dumps(
@@ -90,7 +93,10 @@ class Compiled:
 
     def text(self, unit: Path) -> str:
         if unit not in self.texts:
-            raw = clang.host_ir(unit, self.flags(unit))
+            aliases = [(self.tree.root, ROOT_ALIAS)]
+            if unit not in (*OURS, *self.sources):
+                aliases.insert(0, (unit.parent, "/united"))
+            raw = clang.host_ir(unit, self.flags(unit), aliases)
             key = digest(code_digest(), raw)
             packed = cached_bytes("module", key, lambda: zlib.compress(adapted(raw).encode(), 1))
             self.texts[unit] = zlib.decompress(packed).decode()
@@ -119,6 +125,7 @@ def adapted(text: str) -> str:
     """The IR of one unit, with launches, conversions and VEC's selection made visible."""
     module = Module(text)
     rewrite.report_launches(module)
+    rewrite.move_arrays_to_heap(module)
     for symbol in list(module.declared):
         if stand_in := names.REPLACED.get(source_name(symbol)):
             rewrite.define_as(module, symbol, f"@{stand_in}")

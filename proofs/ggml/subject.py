@@ -1,13 +1,12 @@
 """One build of a tree, ready to run inputs and to put what happens into words."""
 
-import os
 from collections.abc import Mapping
 from typing import Self
 
 from kernspec.proofs.ggml import names
 from kernspec.proofs.ggml.backend_tests import read_backend_tests
 from kernspec.proofs.ggml.cases import Speller
-from kernspec.proofs.ggml.compiled import Compiled
+from kernspec.proofs.ggml.compiled import ROOT_ALIAS, Compiled
 from kernspec.proofs.ggml.replay import Replay
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point, space_of
@@ -44,8 +43,9 @@ class Subject:
 
     def file(self, location: Location | None) -> str:
         """Relative to the tree's root. The harness's own steps count as the backend's."""
-        path = location.file if location and location.file else self.compiled.backend_source
-        return os.path.relpath(path, self.compiled.tree.root)
+        if location and location.file:
+            return location.file.removeprefix(f"{ROOT_ALIAS}/")
+        return str(self.compiled.backend_source.relative_to(self.compiled.tree.root))
 
 
 def route_of(run: Run, position: int | None = None) -> tuple[str, ...]:

@@ -25,12 +25,11 @@ MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)", re.MULTILI
 PARAMETERS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 
 
-def unity(sources: Sequence[Path]) -> Path:
+def unity(sources: Sequence[Path], headers: Iterable[Path]) -> Path:
     """One file with the text of all these, at their own lines. `group` knows when that is safe.
 
     ggml's attention headers have no include guards, so each is included once, at the top.
     """
-    headers = dict.fromkeys(header for source in sources for header in _included(source))
     parts = [f'#include "{header}"' for header in headers]
     for source in sources:
         quoted = re.sub(r'["\\]', r"\\\g<0>", str(source.absolute()))
@@ -41,17 +40,31 @@ def unity(sources: Sequence[Path]) -> Path:
 def group(sources: Iterable[Path]) -> list[Path]:
     """Units that together hold these sources.
 
-    Files that only instantiate templates share a unit with those that include the same headers,
-    so that each is compiled with exactly the macros and overloads that it would see alone.
+    Files that only instantiate templates share a unit with those that include the same headers.
+    All of them share one if some other source begins by including all their headers: then C++'s
+    one-definition rule already asks that each header means the same in the others' company.
     """
     units = []
-    alike: dict[tuple[str, ...], list[Path]] = {}
+    alike: dict[tuple[Path, ...], list[Path]] = {}
     for source in dict.fromkeys(sources):
         if _only_instantiates(source):
-            alike.setdefault(tuple(map(str, _included(source))), []).append(source)
+            alike.setdefault(tuple(_included(source)), []).append(source)
         else:
             units.append(source)
-    return units + [unity(files) if len(files) > 1 else files[0] for files in alike.values()]
+    needed = {header for headers in alike for header in headers}
+    for source in units if len(alike) > 1 else ():
+        leading = _included(source)[: len(INCLUDE.findall(_leading_includes(source)))]
+        if needed.issubset(leading):
+            instances = [each for files in alike.values() for each in files]
+            return [unity(instances, (each for each in leading if each in needed)), *units]
+    return units + [
+        unity(files, headers) if len(files) > 1 else files[0] for headers, files in alike.items()
+    ]
+
+
+def _leading_includes(source: Path) -> str:
+    leading = re.match(r"(?:\s*#\s*include.*)*", COMMENT.sub("", _text(source)))
+    return leading[0] if leading else ""
 
 
 def defining(build: Build, name: str) -> list[Path]:

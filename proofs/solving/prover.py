@@ -124,6 +124,8 @@ class Prover:
                 return self.give_up(attempt, part, GAVE_UP)
             if self.follow(attempt, query.condition, model) or len(attempt.heeded) > heeded:
                 query, leads = None, 0
+            elif attempt.goal.kind == "gap" and Valuation(model.inputs)(query.condition):
+                return self.give_up(attempt, part, NO_REPLAY)  # a replay has no such gap
             elif leads > LEADS_A_PART or not query.refine(model):
                 if attempt.heeded.issuperset(self.graph.stops):
                     return self.give_up(attempt, part, NO_REPLAY)

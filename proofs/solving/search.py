@@ -79,18 +79,18 @@ class Searcher:
                 if self.reaches(goal, self.moved(point, architecture)):
                     break
 
-    def plain(self, point: Point) -> Point:
+    def plain(self, point: Point, kinds: Sequence[str] = ("layout", "stride")) -> Point:
         """With dense tensors and nothing unusual, which the solver has no reason to prefer."""
-        layouts = (each for each in self.space.axes.values() if each.parameter.kind == "layout")
-        return {**point, **{axis.name: axis.ordinary for axis in layouts}}
+        axes = (each for each in self.space.axes.values() if each.parameter.kind in kinds)
+        return {**point, **{axis.name: axis.ordinary for axis in axes}}
 
     def near(self, lead: Point, count: int, site: Location) -> Iterator[Point]:
         """The lead, and then the lead with other sizes: its products are seldom right."""
-        yield lead
-        yield self.plain(lead)
+        layouts = (self.plain(lead), self.plain(lead, ["stride"]), lead)
+        yield from layouts
         for attempt in range(count):
-            point = dict(lead) if attempt % 3 == 1 else self.plain(lead)
-            if attempt % 8 < 2:
+            point = dict(layouts[attempt % len(layouts)])
+            if attempt % 8 < len(layouts):
                 yield from self.swelling(point, site)
                 continue
             for axis in self.random.sample(self.shape, attempt % len(self.shape)):

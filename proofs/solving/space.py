@@ -48,6 +48,15 @@ class Space:
         changed = {name: evolve(self.axes[name], values=each) for name, each in values.items()}
         return evolve(self, axes={**self.axes, **changed})
 
+    def parts(self) -> list["Space"]:
+        parts = [self]
+        for name, at in self.op.splits:
+            values = self.axes[name].values
+            if values[0] < at <= values[-1]:
+                halves = (range(values[0], at), range(at, values[-1] + 1))
+                parts = [part.narrowed({name: half}) for part in parts for half in halves]
+        return parts
+
     def variables(self) -> dict[str, Int]:
         """New variables, one for each axis."""
         given = {name: variable(name, axis.values) for name, axis in self.axes.items()}

@@ -22,7 +22,7 @@ def layout(operand: str) -> Iterator[Parameter]:
     yield Parameter(f"{operand}_view", "flag", f"whether {name} is a view of a larger tensor")
     for axis in (1, 2, 3):
         meaning = f"a view's stride along axis {axis}, in blocks; {DENSE} for the dense stride"
-        yield Parameter(f"{operand}_nb{axis}", "layout", meaning, DENSE, DENSE, MOST_BLOCKS)
+        yield Parameter(f"{operand}_nb{axis}", "stride", meaning, DENSE, DENSE, MOST_BLOCKS)
     yield Parameter(f"{operand}_offset", "layout", "a view's offset, in blocks", 0, 0, MOST_BLOCKS)
 
 
@@ -75,5 +75,6 @@ FLASH_ATTN_EXT = Op(
     ),
     conditions=conditions,
     f32_shapes=(("hsk", "nb", "gqa", "nh", "sequences"), ("hsv", "nb", "gqa", "nh", "sequences")),
+    splits=(("hsk", 32),),  # with shorter rows, a count of rows may not fit an int
     companions=(("hsk", "hsv"), ("type_K", "type_V")),
 )

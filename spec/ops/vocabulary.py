@@ -29,7 +29,7 @@ class Parameter:
     """A "type" or a "precision" ranges over the target's own, and its `ordinary` is a name."""
 
     name: str
-    kind: Literal["size", "layout", "flag", "float", "type", "precision"]
+    kind: Literal["size", "layout", "stride", "flag", "float", "type", "precision"]
     meaning: str
     ordinary: int | str = 0  # what a witness is made to hold wherever the value does not matter
     least: int = 0
@@ -54,6 +54,8 @@ class Op:
     conditions: Callable[[Inputs, Mapping[int, ElementType]], Iterator[tuple[Bool, str]]]
     # Parameters whose product counts the values of an f32 tensor, which LARGEST_TENSOR limits.
     f32_shapes: tuple[tuple[str, ...], ...]
+    # Values below which a parameter is followed apart, because bounds on terms are so much looser.
+    splits: tuple[tuple[str, int], ...]
     # Parameters that are tried together when a witness is made smaller.
     companions: tuple[tuple[str, ...], ...]
 

@@ -120,6 +120,24 @@ def report_launches(module: Module) -> None:
     module.preamble += "".join(texts)
 
 
+def move_arrays_to_heap(module: Module) -> None:
+    """Arrays of variable length, so that every object on the stack has a fixed size."""
+
+    def allocation(match: re.Match[str]) -> str:
+        register, element, count = match.groups()
+        size = f"%kernspec.size.{register[1:]}"
+        scaled = f"{size} = mul i64 {count}, {module.types.named(element).size}"
+        return f"{scaled}\n  {register} = call ptr @malloc(i64 {size})"
+
+    for symbol, definition in module.definitions.items():
+        if "@llvm.stacksave" in definition.body:
+            declare(module, "@malloc")
+            body = re.sub(r"(%\w+) = alloca (.*), i64 (%?\w+), align \d+", allocation, definition.body)
+            body = re.sub(r"call ptr @llvm.stacksave.*", "inttoptr i64 0 to ptr", body)
+            body = re.sub(r"  call void @llvm.stackrestore.*\n", "", body)
+            module.definitions[symbol] = Definition(symbol, definition.header, body)
+
+
 def simplified(module: Module) -> str:
     """The module with locals in registers and loops closed. No pass here exploits undefined
     behaviour in arithmetic or control flow, so every fault of the source is still there."""
