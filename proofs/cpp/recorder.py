@@ -5,13 +5,12 @@ The symbolic executor and native replay both feed it, the one with terms and the
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Protocol
+from typing import Protocol, cast
 
 from kernspec.proofs.cpp.symbolic.integers import unsigned
-from kernspec.spec.terms import Bool, Int, both, choose, high, negate
+from kernspec.spec.terms import Bool, Int, both, choose, either, high, negate
 from kernspec.spec.terms.arithmetic import linear_form
 from kernspec.spec.terms.cases import cases
-from kernspec.spec.terms.nodes import same
 from kernspec.spec.trace import (
     Abort,
     Access,
@@ -133,32 +132,39 @@ class Recorder:
             for key in (("kind", region), ("size", region)):
                 machine.remember(key, choose(when, 0, machine.recall(key)))
 
-    def on_access(self, machine: Machine, what: str, pointer: Int, size: Int) -> None:
+    def on_write(self, machine: Machine, what: str, pointer: Int, size: Int) -> None:
         size = unsigned(size, 64)
         for when, region, offset in self.resolve(machine, pointer):
-            self.use(machine, both(when, size > 0), region, offset, size, what)
+            when, key = both(when, size > 0), ("written", region, offset)
+            machine.emit(self.access(machine, region, offset, size, what), when)
+            machine.remember(key, choose(when, 1, machine.recall(key)))
 
-    def use(
-        self, machine: Machine, when: Bool, region: int, offset: Int, size: Int | None, what: str
-    ) -> None:
-        """With no size, a kernel is handed the address, which must point into what is reserved.
-        If it is the output's own address, so must all of the result."""
-        kind, reserved = machine.recall(("kind", region)), machine.recall(("size", region))
+    def on_read(self, machine: Machine, what: str, pointer: Int, size: Int) -> None:
+        for when, region, offset in self.resolve(machine, pointer):
+            event = self.access(machine, region, offset, unsigned(size, 64), what)
+            machine.emit(event, both(when, machine.recall(("kind", region)) != INPUT))
+
+    def handed_to_kernel(self, machine: Machine, when: Bool, region: int, offset: Int) -> None:
+        """The address must point into what is reserved. If it is the output's own address, all of
+        the result must be reserved too."""
+        kind, size = machine.recall(("kind", region)), cast(Int, 1)
         if (kind == OUTPUT) is True:
-            start, result = (
-                offset - machine.recall(("start", region)),
-                machine.recall(("result", region)),
-            )
-            size = choose(start == 0, result, 1) if size is None else size
-            machine.emit(
-                access_of(buffer_of("output", reserved, result), start, start + size, what), when
-            )
+            at_start = offset == machine.recall(("start", region))
+            size = choose(at_start, machine.recall(("result", region)), 1)
+            good = both(negate(at_start), machine.recall(("written", region, offset)) == 1)
         else:
-            if size is None:  # a buffer's own address is good while the buffer lives
-                when, size = both(when, negate(both(offset == 0, kind == SCRATCH))), 1
-            end = offset + size
-            event = access_of(buffer_of("scratch", reserved), offset, end, what)
-            machine.emit(event, both(when, negate(kind == INPUT)))
+            good = either(kind == INPUT, both(kind == SCRATCH, offset == 0))
+        if (when := both(when, negate(good))) is not False:
+            machine.emit(self.access(machine, region, offset, size, "a kernel's argument"), when)
+
+    def access(self, machine: Machine, region: int, offset: Int, size: Int, what: str) -> Access:
+        """Anything but the output counts as scratch, with nothing reserved unless it is live."""
+        reserved = machine.recall(("size", region))
+        if (machine.recall(("kind", region)) == OUTPUT) is not True:
+            return access_of(buffer_of("scratch", reserved), offset, offset + size, what)
+        start = offset - machine.recall(("start", region))
+        buffer = buffer_of("output", reserved, machine.recall(("result", region)))
+        return access_of(buffer, start, start + size, what)
 
     def on_shared_memory_request(self, machine: Machine, _: str, kernel: Int, size: Int) -> None:
         most = machine.recall("device.shared_most")
@@ -175,11 +181,9 @@ class Recorder:
 
     def on_launch(self, machine: Machine, name: str, stub: Int, *pointers: Int) -> None:
         for pointer in pointers:
-            if same(pointer, machine.recall("under contract")):
-                continue  # its whole extent has just been recorded
             for when, region, offset in self.resolve(machine, pointer):
                 if region:
-                    self.use(machine, when, region, offset, None, "a kernel's argument")
+                    self.handed_to_kernel(machine, when, region, offset)
         x, y, z, block_x, block_y, block_z, shared = (
             machine.recall(("configuration", index)) for index in range(7)
         )

@@ -29,18 +29,16 @@ class AttentionRecorder(Recorder):
 
     def on_conversion(self, machine: Machine, _: str, source: Int, target: Int, size: Int) -> None:
         machine.remember("converting", source)
-        machine.remember("under contract", target)
         is_k = source == machine.recall(("K", "data"))
         is_v = both(negate(is_k), source == machine.recall(("V", "data")))
         for name, when in (("K", is_k), ("V", is_v)):
             machine.emit(conversion_of(name, machine.recall((name, "quantized")) == 1), when)
         unseen = unseen_of((Conversion,), "something that is neither K nor V is converted")
         machine.emit(unseen, both(negate(is_k), negate(is_v)))
-        self.on_access(machine, "a copy as f16", target, size)
+        self.on_write(machine, "a copy as f16", target, size)
 
     def on_converted(self, machine: Machine, _: str) -> None:
         machine.remember("converting", 0)
-        machine.remember("under contract", 0)
 
     def on_vec_selected(self, machine: Machine, _: str) -> None:
         machine.remember("vec", LOOKING)

@@ -86,11 +86,12 @@ class Searcher:
 
     def near(self, lead: Point, count: int, site: Location) -> Iterator[Point]:
         """The lead, and then the lead with other sizes: its products are seldom right."""
-        layouts = (self.plain(lead), self.plain(lead, ["stride"]), lead)
+        layouts = [self.plain(lead), self.plain(lead, ["stride"]), lead]
+        layouts += (self.plain(lead) | each for each in self.space.op.layouts)
         yield from layouts
         for attempt in range(count):
             point = dict(layouts[attempt % len(layouts)])
-            if attempt % 8 < len(layouts):
+            if attempt % (3 * len(layouts)) < len(layouts):
                 yield from self.swelling(point, site)
                 continue
             for axis in self.random.sample(self.shape, attempt % len(self.shape)):

@@ -75,6 +75,10 @@ FLASH_ATTN_EXT = Op(
     ),
     conditions=conditions,
     f32_shapes=(("hsk", "nb", "gqa", "nh", "sequences"), ("hsv", "nb", "gqa", "nh", "sequences")),
+    layouts=(
+        {f"{x}_{name}": value for x in "kv" for name, value in (("view", 1), ("nb1", 2048))},
+        {f"{x}_{name}": 1 for x in "kv" for name in ("view", "offset")},
+    ),
     splits=(("hsk", 32),),  # with shorter rows, a count of rows may not fit an int
     companions=(("hsk", "hsv"), ("type_K", "type_V")),
 )

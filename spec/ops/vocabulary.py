@@ -54,6 +54,8 @@ class Op:
     conditions: Callable[[Inputs, Mapping[int, ElementType]], Iterator[tuple[Bool, str]]]
     # Parameters whose product counts the values of an f32 tensor, which LARGEST_TENSOR limits.
     f32_shapes: tuple[tuple[str, ...], ...]
+    # Settings that a search for witnesses should try, because chance and solvers seldom do.
+    layouts: tuple[Mapping[str, int], ...]
     # Values below which a parameter is followed apart, because bounds on terms are so much looser.
     splits: tuple[tuple[str, int], ...]
     # Parameters that are tried together when a witness is made smaller.

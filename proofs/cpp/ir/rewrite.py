@@ -132,7 +132,9 @@ def move_arrays_to_heap(module: Module) -> None:
     for symbol, definition in module.definitions.items():
         if "@llvm.stacksave" in definition.body:
             declare(module, "@malloc")
-            body = re.sub(r"(%\w+) = alloca (.*), i64 (%?\w+), align \d+", allocation, definition.body)
+            body = re.sub(
+                r"(%\w+) = alloca (.*), i64 (%?\w+), align \d+", allocation, definition.body
+            )
             body = re.sub(r"call ptr @llvm.stacksave.*", "inttoptr i64 0 to ptr", body)
             body = re.sub(r"  call void @llvm.stackrestore.*\n", "", body)
             module.definitions[symbol] = Definition(symbol, definition.header, body)

@@ -126,7 +126,7 @@ cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t) {
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return cudaFree(pointer); }
 
 cudaError_t cudaMemsetAsync(void *pointer, int, size_t size, cudaStream_t) {
-    report("access", "a memset", pointer, size);
+    report("write", "a memset", pointer, size);
     return cudaSuccess;
 }
 
@@ -136,9 +136,9 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyK
         report("gap", "a copy from the device to the host");
         kernspec_stop();
     }
-    report("access", "a copy's target", to, size);
+    report("write", "a copy's target", to, size);
     if (kind == cudaMemcpyDeviceToDevice) {
-        report("access", "a copy's source", from, size);
+        report("read", "a copy's source", from, size);
     }
     return cudaSuccess;
 }

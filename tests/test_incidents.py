@@ -1,0 +1,75 @@
+"""Faults that forks have had, recreated by small edits to a release."""
+
+import pytest
+
+import kernspec
+from tests.releases import edited, release
+
+SELECTOR = "ggml/src/ggml-cuda/fattn.cu"
+pytestmark = pytest.mark.xdist_group("incidents")
+
+
+def verdicts(check):
+    return {each.verdict for each in check.results}
+
+
+class TestQuantizedCacheCopiedOnAmd:
+    AMD = ("gfx906", "gfx942", "gfx1030", "gfx1151")
+    BEFORE_TENSOR_CORES = "    // If Turing tensor cores are available, use them:\n"
+    EARLY_VEC = """#ifdef GGML_USE_HIP
+    if (can_use_vector_kernel && (ggml_is_quantized(K->type) || ggml_is_quantized(V->type))) {
+        return BEST_FATTN_KERNEL_VEC;
+    }
+#endif
+"""
+
+    def check(self, tree):
+        # A default build has VEC instances for these pairs, and converts for the others.
+        return kernspec.check(
+            tree,
+            rules=["quantized-kv-in-place"],
+            architectures=self.AMD,
+            where="type_K == type_V and type_K in (q4_0, q8_0)",
+        )
+
+    def test_is_found(self):
+        check = self.check(release("0.3.38"))
+        assert verdicts(check) == {"violated"}
+        assert all(each.archs == self.AMD and each.replayed for each in check.results)
+
+    def test_is_proved_gone_once_vec_is_chosen_early(self, tmp_path):
+        edit = (self.BEFORE_TENSOR_CORES, self.EARLY_VEC + self.BEFORE_TENSOR_CORES)
+        (result,) = self.check(edited("0.3.38", tmp_path, {SELECTOR: edit})).results
+        assert (result.verdict, result.archs) == ("proved", self.AMD)
+        assert "still copied" in result.message
+        assert result.replayed
+
+
+class TestScratchWrittenButNotReserved:
+    SIZE = "    return f16_extra.end - (uintptr_t) dst->data;\n"
+    SHORT_QUERIES = "ggml_is_quantized(V->type) && Q->ne[1] >= 3 && Q->ne[1] <= 4"
+    RESERVES_NOTHING = f"""    if (kernel == BEST_FATTN_KERNEL_MMA_F16 && {SHORT_QUERIES}) {{
+        return ggml_nbytes(dst);
+    }}
+"""
+    RESERVES_FOR_K_AND_V = RESERVES_NOTHING.replace(
+        "ggml_nbytes(dst)", "ggml_nbytes(dst) + 256 + 2*(ggml_nelements(K) + ggml_nelements(V))"
+    )
+
+    def check(self, tmp_path, inserted):
+        tree = edited("0.3.38", tmp_path, {SELECTOR: (self.SIZE, inserted + self.SIZE)})
+        return kernspec.check(tree, rules=["scratch-reserved"], architectures=["sm_61", "sm_89"])
+
+    def test_is_found_where_mma_runs(self, tmp_path):
+        check = self.check(tmp_path, self.RESERVES_NOTHING)
+        *faults, proved = check.results
+        assert (proved.verdict, proved.archs) == ("proved", ("sm_61",))
+        assert faults
+        for fault in faults:
+            assert (fault.verdict, fault.archs, fault.replayed) == ("violated", ("sm_89",), True)
+            assert fault.file.endswith("fattn-common.cuh")
+            assert fault.message.startswith("reserves 0 B beyond the output")
+            assert fault.witness.matters["nb"] == "3"
+
+    def test_is_proved_gone_once_it_is_reserved(self, tmp_path):
+        assert verdicts(self.check(tmp_path, self.RESERVES_FOR_K_AND_V)) == {"proved"}

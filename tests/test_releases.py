@@ -1,0 +1,100 @@
+"""Real llama.cpp releases, as they are."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+import kernspec
+from kernspec.spec.architectures import DEFAULT_ARCHITECTURES
+from tests.releases import release
+
+EVERYWHERE = {each.name for each in DEFAULT_ARCHITECTURES}
+RECORDED = Path(__file__).with_name("data") / "h100-dispatch.jsonl"
+pytestmark = pytest.mark.xdist_group("releases")
+
+
+@cache
+def checked(version, *architectures):
+    return kernspec.check(release(version), architectures=architectures)
+
+
+def results(check, rule, verdict):
+    return [each for each in check.results if (each.rule, each.verdict) == (rule, verdict)]
+
+
+def by_place(check, rule):
+    found = results(check, rule, "violated")
+    return {f"{Path(each.file).name}:{each.line}": each for each in found}
+
+
+def test_nothing_in_the_newest_release_is_unknown():
+    assert [each for each in checked("0.3.38").results if each.verdict == "unknown"] == []
+
+
+@pytest.mark.parametrize("rule", ["scratch-reserved", "vec-eligible"])
+def test_the_newest_release_keeps(rule):
+    (proved,) = results(checked("0.3.38"), rule, "proved")
+    assert set(proved.archs) == EVERYWHERE
+
+
+def test_the_newest_release_aborts_at_two_places():
+    aborts = by_place(checked("0.3.38"), "supported-runs")
+    assert aborts.keys() == {"fattn.cu:256", "fattn-tile.cuh:1322"}
+    assert aborts["fattn.cu:256"].archs == ("sm_70",)
+    assert "sm_61" in aborts["fattn-tile.cuh:1322"].archs
+
+
+def test_each_witness_shows_its_fault_when_explained():
+    violations = [each for each in checked("0.3.38").results if each.verdict == "violated"]
+    assert violations
+    for result in violations:
+        witness = result.witness
+        machine = {name: value for name, value in witness.machine.items() if name[0] != "$"}
+        (case,) = kernspec.explain(
+            release("0.3.38"), [witness.case], architecture=witness.arch, machine=machine
+        ).cases
+        assert result.replayed
+        assert (result.rule, result.line) in [(fault.rule, fault.line) for fault in case.faults]
+
+
+def test_explain_agrees_with_what_an_h100_did():
+    recorded = [json.loads(line) for line in RECORDED.read_text().splitlines()]
+    explanation = kernspec.explain(
+        release("0.3.38"), [each["case"] for each in recorded], architecture="sm_90"
+    )
+    assert len(recorded) == 240
+    for seen, told in zip(recorded, explanation.cases, strict=True):
+        assert (told.supported, told.reserved) == (seen["supported"], seen.get("reserved"))
+        assert not told.violations
+        # nvcc puts static functions, which some kernels are templates of, in a namespace.
+        launches = seen.get("launches", ())
+        launched = {re.sub(r"_INTERNAL_\w+::", "", each["kernel"]): each for each in launches}
+        predicted = {each.kernel: each for each in told.launches if each.certain}
+        assert predicted.keys() <= launched.keys(), seen["case"]
+        assert {name for name in launched if "_ext_" in name} <= predicted.keys()
+        for name, launch in predicted.items():
+            assert list(launch.block) == launched[name]["block"]
+            assert launch.grid is None or list(launch.grid) == launched[name]["grid"]
+
+
+def test_head_size_512_with_two_heads_a_group_aborted_on_turing_until_it_was_fixed():
+    old = by_place(checked("0.3.28", "sm_75"), "supported-runs")
+    assert list(old) == ["fattn.cu:110"]
+    assert "hsk=512" in old["fattn.cu:110"].witness.case
+    assert "nr23=[2,1]" in old["fattn.cu:110"].witness.case
+    assert "sm_75" in results(checked("0.3.38"), "supported-runs", "proved")[0].archs
+
+
+def test_the_oldest_release_is_understood():
+    check = kernspec.check(
+        release("0.3.16"),
+        architectures=["sm_75", "gfx1100"],
+        rules=["supported-runs", "scratch-reserved", "launch-limits", "vec-eligible"],
+    )
+    assert "unknown" not in {each.verdict for each in check.results}
+    assert results(check, "scratch-reserved", "proved")[0].archs == ("sm_75", "gfx1100")
+    too_many_rows = [each for each in check.results if "grid y 65536" in each.message]
+    assert {Path(each.file).name for each in too_many_rows} == {"convert.cu"}
