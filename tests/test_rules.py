@@ -1,0 +1,628 @@
+"""Each rule on edits of the built-in example: some break it, some keep it, some hide the answer.
+
+Compiling takes most of the time, so faults that different inputs reach share one tree.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+
+import pytest
+from attrs import field, frozen
+
+import kernspec
+from kernspec.proofs.ggml.cases import fields_of
+from kernspec.proofs.results import Check, Explained, Result, Witness
+from kernspec.spec.architectures import DEFAULT_ARCHITECTURES
+from kernspec.spec.rules import rules_named
+from tests.example import (
+    COMMON,
+    CONVERSIONS,
+    HEADER,
+    LAUNCHER,
+    SELECTOR,
+    Edit,
+    before,
+    edited_example,
+    in_dispatch,
+    place_of,
+)
+
+DEFAULT_RULES = [rule.name for rule in rules_named(())]
+POLICY = "quantized-kv-in-place"
+
+ATTENTION_LAUNCH = "plan.kernel<<<"
+CONVERSION = "converter(tensor->data"
+ALLOCATION = "    const bool copies ="
+NO_INSTANCE = 'GGML_ABORT("no VEC kernel was built for this");'
+PLAIN_KERNEL = before(SELECTOR, "enum class Route", "__global__ void extra(void *memory) {}")
+
+
+@frozen(eq=False)
+class Fault:
+    name: str
+    rule: str
+    at: str  # code on the line that is to be reported
+    edits: tuple[Edit, ...] = ()
+    witness: Mapping[str, int | str] = field(factory=dict)  # values that it must have
+    says: str = ""
+    archs: tuple[str, ...] = ()  # if not all that are checked
+
+
+def needle(name: str, rule: str, code: str, says: str = "", **witness: int | str) -> Fault:
+    """A fault that is one added line."""
+    return Fault(name, rule, code, (in_dispatch(code),), witness, says)
+
+
+@frozen(eq=False)
+class Fixture:
+    name: str
+    edits: tuple[Edit, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    archs: tuple[str, ...] = ("sm_89",)
+    rules: tuple[str, ...] = ()
+    options: Mapping[str, str] = field(factory=dict)
+    where: str = ""
+
+
+ABORTS = Fixture(
+    "aborts",
+    edits=(
+        Edit(COMMON, "", "void validate(const ggml_tensor *dst);"),
+        before(SELECTOR, "enum class Route", "#define K_ dst->src[1]\nstatic int64_t sink;"),
+    ),
+    faults=(
+        needle(
+            "one exact shape",
+            "supported-runs",
+            'if (K_->ne[1] == 777777 && Q->ne[1] == 12345) GGML_ABORT("shape");',
+            "aborts",
+            kv=777777,
+            nb=12345,
+        ),
+        needle("assertion", "supported-runs", "GGML_ASSERT(K_->ne[2] != 113);", nh=113),
+        needle(
+            "division",
+            "supported-runs",
+            "sink = 100 / (Q->ne[1] - 9001);",
+            "divides by zero",
+            nb=9001,
+        ),
+        needle(
+            "null dereference",
+            "supported-runs",
+            "if (Q->ne[1] == 4001) sink = dst->src[3]->ne[0];",
+            nb=4001,
+            mask=0,
+        ),
+        needle(
+            "sinks",
+            "supported-runs",
+            'if (dst->src[4] && Q->ne[3] == 37) GGML_ABORT("sinks");',
+            sinks=1,
+            nr23="[1,37]",
+        ),
+        needle(
+            "soft cap",
+            "supported-runs",
+            'if (((float *) dst->op_params)[2] == 30.0f) GGML_ABORT("soft cap");',
+            logit_softcap=30,
+        ),
+        needle(
+            "stride",
+            "supported-runs",
+            'if (K_->nb[1] == 2000006 && K_->ne[1] == 3) GGML_ABORT("stride");',
+            k_nb1=1000003,
+        ),
+        needle(
+            "permute",
+            "supported-runs",
+            'if (Q->ne[1] == 71 && Q->ne[2] > 1 && Q->nb[2] < Q->nb[1]) GGML_ABORT("permute");',
+            nb=71,
+        ),
+        needle(
+            "environment",
+            "supported-runs",
+            'if (const char *n = getenv("LEVEL")) GGML_ASSERT(Q->ne[1] != 5 || strcmp(n, "42"));',
+            nb=5,
+        ),
+        needle(
+            "multiprocessors",
+            "supported-runs",
+            "GGML_ASSERT(ggml_cuda_info().multiprocessors != 419);",
+            multiprocessors=419,
+        ),
+        Fault(
+            "occupancy",
+            "supported-runs",
+            "resident != 29",
+            (before(LAUNCHER, "    int splits = 1;", "GGML_ASSERT(resident != 29);"),),
+            {"occupancy": 29},
+        ),
+        needle(
+            "a number in the environment",
+            "supported-runs",
+            'if (char *n = getenv("DEPTH")) GGML_ASSERT(Q->ne[1] != 6 || atoi(n) < 9999999);',
+            nb=6,
+        ),
+        Fault(
+            "null call",
+            "supported-runs",
+            CONVERSION,
+            (Edit(CONVERSIONS, "case GGML_TYPE_Q4_0: return convert<GGML_TYPE_Q4_0>;", ""),),
+            says="calls a null pointer",
+        ),
+        Fault(
+            "another file",
+            "supported-runs",
+            "dst->ne[2] != 6007",
+            (
+                in_dispatch("validate(dst);"),
+                Edit(
+                    "src/ggml-cuda/validate.cu",
+                    "",
+                    '#include "common.cuh"\n'
+                    "void validate(const ggml_tensor *dst) { GGML_ASSERT(dst->ne[2] != 6007); }",
+                ),
+            ),
+            {"nb": 6007},
+        ),
+        needle(
+            "32-bit product",
+            "no-overflow",
+            "if (Q->ne[3] == 11) sink = int(K_->ne[1]) * int(Q->ne[1]);",
+            nr23="[1,11]",
+        ),
+    ),
+)
+
+SCRATCH = Fixture(
+    "scratch",
+    edits=(PLAIN_KERNEL,),
+    faults=(
+        Fault(
+            "allocation one byte short",
+            "scratch-reserved",
+            CONVERSION,
+            (
+                Edit(
+                    SELECTOR, "copy_size(dst->src[2]) : 0);", "copy_size(dst->src[2]) : 0) - cut;"
+                ),
+                before(
+                    SELECTOR,
+                    ALLOCATION,
+                    "const bool cut = dst->src[1]->ne[1] == 54321 && dst->ne[2] == 3 && "
+                    "dst->src[2]->type == GGML_TYPE_Q8_0;",
+                ),
+            ),
+            {"kv": 54321, "nb": 3, "type_V": "q8_0"},
+            "beyond the output",
+        ),
+        Fault(
+            "pool buffer one byte short",
+            "scratch-reserved",
+            "GPU(MemsetAsync)(parts.memory",
+            (Edit(LAUNCHER, "parts.take(bytes);", "parts.take(bytes - (splits == 8));"),),
+            says="of scratch",
+        ),
+        needle(
+            "use after free",
+            "scratch-reserved",
+            "if (Q->ne[1] == 301) { void *old; { Scratch own{context.pool()}; own.take(64); "
+            "old = own.memory; } extra<<<1, 32>>>(old); }",
+            "reserves 0 B",
+            nb=301,
+        ),
+        needle(
+            "write before the output",
+            "scratch-reserved",
+            "if (Q->ne[1] == 302) cudaMemsetAsync((char *) dst->data - 1, 0, 1, nullptr);",
+            nb=302,
+        ),
+        needle(
+            "argument past the end",
+            "scratch-reserved",
+            "if (Q->ne[1] == 303) extra<<<1, 1>>>((char *) dst->data + attention_allocation(dst));",
+            nb=303,
+        ),
+        needle(
+            "one thread too many",
+            "launch-limits",
+            "if (Q->ne[1] == 304) extra<<<1, dim3(25, 41)>>>(dst->data);",
+            "threads a block 1025",
+        ),
+        needle(
+            "empty grid",
+            "launch-limits",
+            "if (Q->ne[1] == 305) extra<<<Q->ne[2] / 2, 32>>>(dst->data);",
+            "grid x 0",
+        ),
+        needle(
+            "no opt-in",
+            "launch-limits",
+            "if (Q->ne[1] == 306) extra<<<1, 32, 48 * 1024 + 1>>>(dst->data);",
+            "shared memory 49153",
+        ),
+        needle(
+            "more than was opted in to",
+            "launch-limits",
+            "if (Q->ne[1] == 307) { cudaFuncSetAttribute(extra, "
+            "cudaFuncAttributeMaxDynamicSharedMemorySize, 60000); extra<<<1, 32, 60001>>>(0); }",
+            "shared memory 60001",
+        ),
+    ),
+)
+
+ARCHITECTURES = Fixture(
+    "architectures",
+    archs=("sm_75", "sm_89", "gfx906", "gfx1100"),
+    rules=("launch-limits",),
+    edits=(PLAIN_KERNEL, Edit(SELECTOR, "<= ggml_cuda_info().shared_most", "<= 99 * 1024")),
+    faults=(
+        Fault("opt-in", "launch-limits", "cudaFuncSetAttribute(", says="opts in", archs=("sm_75",)),
+        Fault(
+            "shared memory on AMD",
+            "launch-limits",
+            ATTENTION_LAUNCH,
+            says="shared memory",
+            archs=("gfx906", "gfx1100"),
+        ),
+        Fault(
+            "32 warps",
+            "launch-limits",
+            "warp_size, 32)",
+            (
+                in_dispatch(
+                    "if (Q->ne[1] == 9) extra<<<1, dim3(ggml_cuda_info().warp_size, 32)>>>(0);"
+                ),
+            ),
+            says="threads a block 2048",
+            archs=("gfx906",),
+        ),
+        Fault(
+            "grid z",
+            "launch-limits",
+            ATTENTION_LAUNCH,
+            (Edit(SELECTOR, "> 65535", "> 65535 + (keys == 1)"),),
+            says="flash_attn_tile with grid z 65536",
+            archs=("sm_75", "sm_89"),
+        ),
+    ),
+)
+
+VEC_BOUNDS = Fixture(
+    "VEC bounds",
+    rules=("vec-eligible",),
+    faults=(
+        Fault(
+            "head size",
+            "vec-eligible",
+            ATTENTION_LAUNCH,
+            (
+                Edit(SELECTOR, "(head_size == 64 ||", "(head_size == 96 || head_size == 64 ||"),
+                before(
+                    SELECTOR, "    INSTANCE(64, GGML_TYPE_F16);", "INSTANCE(96, GGML_TYPE_F16);"
+                ),
+            ),
+            {"hsk": 96},
+            "head size 96",
+        ),
+        Fault(
+            "KV stride",
+            "vec-eligible",
+            ATTENTION_LAUNCH,
+            (Edit(SELECTOR, "keys % FATTN_KQ_STRIDE == 0", "(keys % 256 == 0 || keys == 90001)"),),
+            {"kv": 90001},
+            "no multiple of 256",
+        ),
+        Fault(
+            "wrong types",
+            "vec-eligible",
+            ATTENTION_LAUNCH,
+            (Edit(SELECTOR, "K->type == V->type && ", ""),),
+            says="other K/V types",
+        ),
+        Fault(
+            "missing instance",
+            "vec-eligible",
+            NO_INSTANCE,
+            witness={"hsk": 96, "type_K": "q8_0"},
+            says="no instance",
+        ),
+    ),
+)
+
+FALLS_THROUGH = Fixture(
+    "silent fall-through, only with an option",
+    options={"EXAMPLE_VEC_Q4_0": "ON"},
+    edits=(
+        Edit(SELECTOR, "    INSTANCE(128, GGML_TYPE_Q4_0);\n", ""),
+        Edit(SELECTOR, f"    {NO_INSTANCE}\n}}", "}  // the end of the instances"),
+    ),
+    faults=(
+        Fault(
+            "no instance",
+            "vec-eligible",
+            "// the end of the instances",
+            witness={"hsk": 128, "type_K": "q4_0"},
+            says="no instance",
+        ),
+    ),
+)
+
+# TILE gains a variant that reads q4_0 where it lies, and the allocation counts on it for up to
+# four queries. One of the two calls leaves out the template argument that selects it.
+SHORT_QUERIES = (
+    before(
+        SELECTOR,
+        "size_t attention_allocation(",
+        "static bool in_place(const ggml_tensor *dst) {\n"
+        "    return dst->ne[2] <= 4 && dst->src[1]->type == GGML_TYPE_Q4_0 &&\n"
+        "           dst->src[2]->type == GGML_TYPE_Q4_0;\n"
+        "}",
+    ),
+    Edit(SELECTOR, "== Route::tile;", "== Route::tile && !in_place(dst);"),
+    Edit(
+        SELECTOR,
+        "template <int queries>\nstatic",
+        "template <int queries, ggml_type type_KV = GGML_TYPE_F16>\nstatic",
+    ),
+    Edit(SELECTOR, "queries), true}", "queries), type_KV == GGML_TYPE_F16}"),
+    before(
+        SELECTOR,
+        "    } else if (Q->ne[1] > 16",
+        "    } else if (in_place(dst) && Q->ne[1] <= 2) {\n"
+        "        run_tile<2, GGML_TYPE_Q4_0>(context, dst);\n"
+        "    } else if (in_place(dst)) {\n"
+        "        run_tile<4>(context, dst);",
+    ),
+)
+DROPPED_ARGUMENT = Fixture(
+    "dropped template argument",
+    edits=SHORT_QUERIES,
+    faults=(
+        Fault(
+            "nothing reserved",
+            "scratch-reserved",
+            CONVERSION,
+            witness={"nb": 3, "type_K": "q4_0", "type_V": "q4_0"},
+            says="reserves 0 B beyond the output",
+        ),
+    ),
+)
+
+COPIES = Fixture(
+    "policy",
+    rules=(POLICY,),
+    where="type_V == f16",
+    faults=(Fault("copies K", POLICY, CONVERSION, says="copies quantized K"),),
+)
+
+BROKEN = (ABORTS, SCRATCH, ARCHITECTURES, VEC_BOUNDS, FALLS_THROUGH, DROPPED_ARGUMENT, COPIES)
+KEPT = (
+    Fixture("the option is off", edits=FALLS_THROUGH.edits),
+    Fixture(
+        "the scratch is reserved",
+        edits=(
+            *SHORT_QUERIES,
+            Edit(SELECTOR, "!in_place(dst);", "!(in_place(dst) && dst->ne[2] <= 2);"),
+        ),
+    ),
+    Fixture(
+        "the template argument is passed",
+        edits=(*SHORT_QUERIES, Edit(SELECTOR, "run_tile<4>", "run_tile<4, GGML_TYPE_Q4_0>")),
+    ),
+    Fixture(
+        "exactly at each limit",
+        edits=(
+            PLAIN_KERNEL,
+            in_dispatch('if (dst->src[1]->ne[1] > 1048576) GGML_ABORT("outside the domain");'),
+            in_dispatch('if (Q->ne[0] == 48) GGML_ABORT("refused");'),
+            in_dispatch("GGML_ASSERT(int(dst->src[1]->ne[1]) * 2047 / Q->ne[1] >= 0);"),
+            in_dispatch("extra<<<dim3(1, 65535), dim3(32, 32), 48 * 1024>>>(dst->data);"),
+            in_dispatch("extra<<<1, 32>>>((char *) dst->data + attention_allocation(dst) - 1);"),
+            in_dispatch("cudaMemsetAsync(dst->data, 0, attention_allocation(dst), nullptr);"),
+        ),
+    ),
+    Fixture(
+        "quantized K/V always takes VEC",
+        edits=(
+            Edit(SELECTOR, "= queries <= 2 ||", "= ggml_is_quantized(K->type) || queries <= 2 ||"),
+        ),
+        archs=("gfx1030",),
+        rules=(POLICY,),
+        options={"EXAMPLE_VEC_Q4_0": "ON"},
+        where="type_K == type_V and hsk <= 128",
+    ),
+)
+
+Checked = Callable[[Fixture], tuple[Path, Check]]
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory: pytest.TempPathFactory) -> Checked:
+    @cache
+    def check(fixture: Fixture) -> tuple[Path, Check]:
+        edits = [*fixture.edits, *(edit for fault in fixture.faults for edit in fault.edits)]
+        tree = edited_example(tmp_path_factory.mktemp("tree"), edits)
+        return tree, kernspec.check(
+            tree,
+            rules=fixture.rules,
+            architectures=fixture.archs,
+            options=fixture.options,
+            where=fixture.where,
+        )
+
+    return check
+
+
+def verdicts(check: Check) -> set[tuple[str, str]]:
+    return {(result.rule, result.verdict) for result in check.results}
+
+
+def values_of(witness: Witness) -> dict[str, str]:
+    machine = {name: str(value) for name, value in witness.machine.items()}
+    return fields_of(witness.case) | machine
+
+
+def reports(tree: Path, result: Result, fault: Fault) -> bool:
+    found = (result.verdict, result.rule, result.file, result.line)
+    wanted = ("violated", fault.rule, *place_of(tree, fault.at))
+    return found == wanted and fault.says in result.message
+
+
+def explained(tree: Path, rule: str, witness: Witness) -> Explained:
+    """The witness, given back as its reader would: the case, and what it says that it needs."""
+    needs = witness.needs.items()
+    (case,) = kernspec.explain(
+        tree,
+        [witness.case],
+        architecture=witness.arch,
+        rules=[rule],
+        options=witness.build,
+        machine={name: int(value) for name, value in needs if name[0] != "$"},
+        environment={name[1:]: str(value) for name, value in needs if name[0] == "$"},
+    ).cases
+    return case
+
+
+def test_the_example_keeps_every_default_rule_on_every_default_architecture() -> None:
+    check = kernspec.check()
+    everywhere = tuple(each.name for each in DEFAULT_ARCHITECTURES)
+    assert [(each.rule, each.verdict, each.archs) for each in check.results] == [
+        (rule, "proved", everywhere) for rule in DEFAULT_RULES
+    ]
+    assert check.status == 0
+
+
+@pytest.mark.parametrize(
+    ("fixture", "fault"),
+    [
+        pytest.param(fixture, fault, id=f"{fixture.name}: {fault.name}")
+        for fixture in BROKEN
+        for fault in fixture.faults
+    ],
+)
+def test_a_fault_is_found_at_its_line_with_a_witness_that_explain_confirms(
+    checked: Checked, fixture: Fixture, fault: Fault
+) -> None:
+    tree, check = checked(fixture)
+    found = [result for result in check.results if reports(tree, result, fault)]
+    assert len(found) == 1, [(each.file, each.line, each.message) for each in check.results]
+    result, witness = found[0], found[0].witness
+    assert result.archs == (fault.archs or fixture.archs)
+    assert result.replayed and witness and witness.arch in result.archs
+    values = values_of(witness)
+    assert {name: values.get(name) for name in fault.witness} == {
+        name: str(value) for name, value in fault.witness.items()
+    }
+    faults = explained(tree, fault.rule, witness).faults
+    assert (fault.rule, result.file, result.line, result.message) in [
+        (each.rule, each.file, each.line, each.message) for each in faults
+    ]
+
+
+@pytest.mark.parametrize("fixture", BROKEN, ids=lambda fixture: fixture.name)
+def test_nothing_else_is_reported(checked: Checked, fixture: Fixture) -> None:
+    tree, check = checked(fixture)
+    broken = {fault.rule for fault in fixture.faults}
+    assert [
+        (result.verdict, result.rule, result.line, result.message)
+        for result in check.results
+        if not any(reports(tree, result, fault) for fault in fixture.faults)
+        and not (result.verdict == "proved" and result.rule not in broken)
+    ] == []
+    assert check.status == 1
+
+
+@pytest.mark.parametrize("fixture", KEPT, ids=lambda fixture: fixture.name)
+def test_correct_code_is_proved(checked: Checked, fixture: Fixture) -> None:
+    _, check = checked(fixture)
+    assert verdicts(check) == {(rule, "proved") for rule in fixture.rules or DEFAULT_RULES}
+    assert check.status == 0
+
+
+def test_a_witness_needs_a_special_machine_only_if_the_fault_does(checked: Checked) -> None:
+    tree, check = checked(ABORTS)
+    needs = {
+        fault.name: result.witness.needs
+        for fault in ABORTS.faults
+        for result in check.results
+        if reports(tree, result, fault) and result.witness and result.witness.needs
+    }
+    assert needs == {
+        "environment": {"$LEVEL": "42"},
+        "a number in the environment": {"$DEPTH": "9999999"},
+        "multiprocessors": {"multiprocessors": 419},
+        "occupancy": {"occupancy": 29},
+    }
+
+
+def test_a_proved_policy_shows_what_it_leaves_open(checked: Checked) -> None:
+    tree, check = checked(KEPT[-1])
+    (result,) = check.results
+    assert "Left open" in result.message and result.witness
+    case = explained(tree, POLICY, result.witness)
+    assert case.reserved and not case.violations
+
+
+HIDDEN = {
+    "external call": (
+        before(SELECTOR, "enum class Route", 'extern "C" void tune(ggml_tensor *);'),
+        in_dispatch("if (Q->ne[1] == 7777) tune(dst);"),
+    ),
+    "inline assembly": (in_dispatch('if (Q->ne[1] == 7777) asm volatile("ud2");'),),
+    "unknown setter": (
+        before(
+            HEADER,
+            "void ggml_flash_attn_ext_add_sinks",
+            "void ggml_flash_attn_ext_set_window(ggml_tensor *attention, int keys);",
+        ),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "mentions", "at"),
+    [
+        ("external call", "tune", "tune(dst)"),
+        ("inline assembly", "", "asm volatile"),
+        ("unknown setter", "ggml_flash_attn_ext_set_window", None),
+    ],
+)
+def test_what_is_not_understood_is_never_proved(
+    checked: Checked, name: str, mentions: str, at: str | None
+) -> None:
+    tree, check = checked(Fixture(name, HIDDEN[name]))
+    assert verdicts(check) == {(rule, "unknown") for rule in DEFAULT_RULES}
+    assert check.status == 3
+    for result in check.results:
+        assert result.reason and mentions in result.reason
+        assert at is None or (result.file, result.line) == place_of(tree, at)
+
+
+def test_a_conversion_that_bypasses_the_table_is_unknown(checked: Checked) -> None:
+    launch = "if (Q->ne[1] == 7777) unpack<<<1, 32>>>(dst->src[1]->data, dst->data);"
+    kernel = before(SELECTOR, "enum class Route", "__global__ void unpack(void *from, void *to) {}")
+    rules = ("supported-runs", "scratch-reserved")
+    tree, check = checked(Fixture("bypass", (kernel, in_dispatch(launch)), rules=rules))
+    assert verdicts(check) == {("supported-runs", "proved"), ("scratch-reserved", "unknown")}
+    assert (check.results[0].file, check.results[0].line) == place_of(tree, launch)
+    assert check.status == 3
+
+
+@pytest.mark.parametrize("where", ["nb > 5 and nb < 5", "hsk == 48"], ids=["empty", "refused"])
+def test_no_rule_applies_where_nothing_is_supported(where: str) -> None:
+    check = kernspec.check(architectures=["sm_89"], where=where)
+    assert verdicts(check) == {(rule, "not-applicable") for rule in DEFAULT_RULES}
+    assert check.status == 3
+
+
+def test_a_rule_whose_premise_is_never_met_is_not_applicable() -> None:
+    rules = ["supported-runs", "vec-eligible", POLICY]
+    check = kernspec.check(architectures=["sm_89"], rules=rules, where="hsk == 96")
+    assert verdicts(check) == {
+        ("supported-runs", "proved"),
+        ("vec-eligible", "not-applicable"),
+        (POLICY, "not-applicable"),
+    }
