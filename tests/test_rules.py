@@ -96,6 +96,13 @@ ABORTS = Fixture(
             mask=0,
         ),
         needle(
+            "a second null dereference",
+            "supported-runs",
+            "if (Q->ne[1] == 4002) sink = dst->src[4]->ne[0];",
+            nb=4002,
+        ),
+        needle("trap", "supported-runs", "if (Q->ne[1] == 4003) __builtin_trap();", nb=4003),
+        needle(
             "sinks",
             "supported-runs",
             'if (dst->src[4] && Q->ne[3] == 37) GGML_ABORT("sinks");',
@@ -571,7 +578,7 @@ HIDDEN = {
         before(SELECTOR, "enum class Route", 'extern "C" void tune(ggml_tensor *);'),
         in_dispatch("if (Q->ne[1] == 7777) tune(dst);"),
     ),
-    "inline assembly": (in_dispatch('if (Q->ne[1] == 7777) asm volatile("ud2");'),),
+    "inline assembly": (in_dispatch('if (Q->ne[1] == 7777) asm volatile("pause");'),),
     "unknown setter": (
         before(
             HEADER,
@@ -599,6 +606,57 @@ def test_what_is_not_understood_is_never_proved(
     for result in check.results:
         assert result.reason and mentions in result.reason
         assert at is None or (result.file, result.line) == place_of(tree, at)
+
+
+# Faults that may be found or left unknown, each with the rule that must not be proved.
+SUBTLE = {
+    "uninitialised variable": (
+        "supported-runs",
+        "int fits; if (Q->ne[2] != 9) fits = 1; GGML_ASSERT(fits == 1);",
+    ),
+    "index past an array": (
+        "supported-runs",
+        "int warps[4] = {1, 2, 4, 8}; GGML_ASSERT(warps[Q->ne[2] % 5]);",
+    ),
+    "late in a long loop": (
+        "supported-runs",
+        "int n = 0; for (int i = 0; i < dst->src[1]->ne[1]; i++) n += 2; GGML_ASSERT(n != 200002);",
+    ),
+    "floating point": ("supported-runs", "GGML_ASSERT(dst->src[1]->ne[1] * 0.5f != 4321.0f);"),
+    "write past an operand": (
+        "scratch-reserved",
+        "cudaMemsetAsync(Q->data, 0, ggml_nbytes(Q) + 4096, nullptr);",
+    ),
+    "address inside a large argument": (
+        "scratch-reserved",
+        "bundled<<<1, 32>>>(Bundle{{}, (char *) dst->data + attention_allocation(dst)});",
+    ),
+    "scratch of an earlier turn of a loop": (
+        "scratch-reserved",
+        "void *first; for (int turn = 0; turn < 2; turn++) { Scratch own{context.pool()}; "
+        "own.take(64); if (turn) extra<<<1, 32>>>(first); else first = own.memory; }",
+    ),
+}
+BUNDLE = "struct Bundle { int64_t ne[4]; void *to; }; __global__ void bundled(Bundle bundle) {}"
+SUBTLE_FAULTS = Fixture(
+    "subtle",
+    rules=("supported-runs", "scratch-reserved"),
+    edits=(
+        PLAIN_KERNEL,
+        before(SELECTOR, "enum class Route", BUNDLE),
+        *(
+            in_dispatch(f"if (Q->ne[1] == {queries}) {{ {code} }}")
+            for queries, (_, code) in enumerate(SUBTLE.values(), 1000)
+        ),
+    ),
+)
+
+
+@pytest.mark.parametrize("name", SUBTLE)
+def test_a_subtle_fault_is_never_passed_over(checked: Checked, name: str) -> None:
+    (tree, check), (rule, code) = checked(SUBTLE_FAULTS), SUBTLE[name]
+    doubted = [(result.file, result.line) for result in check.results if result.rule == rule]
+    assert place_of(tree, code) in doubted
 
 
 def test_a_conversion_that_bypasses_the_table_is_unknown(checked: Checked) -> None:
