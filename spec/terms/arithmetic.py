@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache, reduce
+from functools import cache
 
 from kernspec.spec import terms
 from kernspec.spec.terms.choices import choose, leaf_by_leaf, table
@@ -211,7 +211,10 @@ def congruent(term: Int, modulus: int) -> Int:
             kept.append(multiply(part.dividend, scale))
         elif scale * alignment(part) % modulus:
             kept.append(from_linear_form(0, [(part, scale)]))
-    return reduce(add, kept, constant % modulus)
+    total: Int = constant % modulus
+    for each in kept:
+        total = add(total, each)
+    return total
 
 
 @cache

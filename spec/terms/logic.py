@@ -69,7 +69,8 @@ def keep_tightest_bounds(parts: set[Condition]) -> bool:
                 )
                 parts.remove(weaker)
         elif type(part) is Not and type(inner := part.inner) is AtMost:
-            if (other := lower.setdefault(inner.term, inner)) is not inner:
+            other = lower.setdefault(inner.term, inner)
+            if other is not inner:
                 lower[inner.term], weaker = (
                     (inner, other) if inner.bound > other.bound else (other, inner)
                 )

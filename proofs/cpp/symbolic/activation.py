@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic import access, loops
-from kernspec.proofs.cpp.symbolic.decoding import Decoder
+from kernspec.proofs.cpp.symbolic.decoding import UNDEFINED, Decoder
 from kernspec.proofs.cpp.symbolic.function import Block, Function
 from kernspec.proofs.cpp.symbolic.instructions import Branch, Jump, Return, Switch
 from kernspec.proofs.cpp.symbolic.integers import are_equal
@@ -35,7 +35,9 @@ class Registers(dict[str, Value]):
         self.decoder = decoder
 
     def __missing__(self, key: str) -> Value:
-        value = self[key] = self.decoder.constant(key)
+        value = self.decoder.constant(key)
+        if not key.startswith(UNDEFINED):
+            self[key] = value
         return value
 
 
@@ -129,7 +131,10 @@ class Activation:
             raise NotUnderstood(f"a call to {function.name} with too few arguments")
         for parameter, size in function.copied.items():
             original, self.registers[parameter] = self.registers[parameter], self.allocate(size)
-            access.copy(self, self.registers[parameter], original, size)
+            try:
+                access.copy(self, self.registers[parameter], original, size)
+            except PathEnds:
+                return  # the stop is among this call's steps, which must reach the caller
         self.run_blocks(function.order, {function.order[0]: [self.path]}, outermost=True)
 
     def run_blocks(self, blocks: list[Block], waiting: Waiting, outermost: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 from kernspec.proofs.cpp.ir.syntax import NAME, NotUnderstood, closing, split
 from kernspec.proofs.cpp.ir.types import Array, Scalar, Structure, Type
@@ -11,9 +11,21 @@ from kernspec.proofs.cpp.symbolic import instructions as made
 from kernspec.proofs.cpp.symbolic.instructions import Instruction, Operand, Phi, Pure, Terminator
 from kernspec.proofs.cpp.symbolic.integers import signed, unsigned
 from kernspec.proofs.cpp.symbolic.program import Unit, Value, wrapped
-from kernspec.spec.terms import add, both, choose, either, equal, multiply, negate, subtract
+from kernspec.spec.terms import (
+    Bool,
+    Int,
+    add,
+    both,
+    choose,
+    either,
+    equal,
+    multiply,
+    negate,
+    subtract,
+)
 from kernspec.spec.terms.arithmetic import opaque
 from kernspec.spec.terms.logic import branch
+from kernspec.spec.trace import Gap
 
 FLAGS = re.compile(
     r"(?:(?:nsw|nuw|nusw|exact|disjoint|nneg|samesign|inbounds|volatile|atomic|contract|fastcc) )*"
@@ -22,8 +34,15 @@ LINE = re.compile(rf"\s*(?:(%{NAME}) = )?(?:tail |notail )?(\w+) ?(.*)", re.DOTA
 ORDERING = re.compile(r" (?:monotonic|acquire|release|acq_rel|seq_cst|unordered)\b")
 LABEL = re.compile(rf"label %({NAME})")
 CALLEE = re.compile(rf"[%@]{NAME}(?=\()|null(?=\()")
-EXACT = {"add": add, "sub": subtract, "mul": multiply}
-LOGICAL = {"and": both, "or": either, "xor": lambda a, b: branch(a, negate(b), b)}
+UNDEFINED = ("undef:", "poison:")  # operands that have another value at each use
+OVERSIZED_SHIFT = Gap("a shift by a negative amount, or by the width or more")
+UNFITTING_FLOAT = Gap("a float that does not fit the integer it is converted to")
+EXACT: dict[str, Callable[[Int, Int], Int]] = {"add": add, "sub": subtract, "mul": multiply}
+LOGICAL: dict[str, Callable[[Bool, Bool], Bool]] = {
+    "and": both,
+    "or": either,
+    "xor": lambda a, b: branch(a, negate(b), b),
+}
 
 
 class Decoder:
@@ -55,7 +74,7 @@ class Decoder:
         return key
 
     def constant(self, key: Operand) -> Value:
-        if key.startswith(("undef:", "poison:")):  # another value in each call
+        if key.startswith(UNDEFINED):
             return self.unit.constant(*self.spellings[key])
         if key not in self.constants:
             self.constants[key] = self.unit.constant(*self.spellings[key])
@@ -82,7 +101,11 @@ class Decoder:
         if opcode in CASTS:
             source, _, target = text.rpartition(" to ")
             kind, value = self.typed(source)
-            cast = CASTS[opcode](width(kind), width(self.types.named(target)))
+            widths = width(kind), width(self.types.named(target))
+            cast = CASTS[opcode](*widths)
+            if opcode in ("fptosi", "fptoui"):
+                unfitting = partial(floats.known_not_to_fit, *widths, opcode == "fptosi")
+                return made.Partial(result, cast, (value,), unfitting, UNFITTING_FLOAT)
             return Pure(result, cast, (value,))
         if opcode in floats.ARITHMETIC:
             first, *others = split(text)
@@ -92,11 +115,11 @@ class Decoder:
             return Pure(
                 result, lambda *given: floats.calculate(opcode, given, bits, bits), operands
             )
-        reader: Callable[[str, str], Instruction | Phi | Terminator] | None
         reader = getattr(self, f"read_{opcode}", None)
         if reader is None:
             raise NotUnderstood(f"the LLVM instruction {opcode}")
-        return reader(result, text)
+        decoded: Instruction | Phi | Terminator = reader(result, text)
+        return decoded
 
     def arithmetic(self, result: str, opcode: str, no_signed_wrap: bool, text: str) -> Instruction:
         bits, left, right = self.pair(text)
@@ -106,6 +129,14 @@ class Decoder:
             return Pure(result, LOGICAL[opcode], (left, right))
         if no_signed_wrap and opcode in EXACT:
             return made.SignedArithmetic(result, left, right, bits, EXACT[opcode])
+        if opcode in ("shl", "lshr", "ashr") and not is_below(right, bits):
+            return made.Partial(
+                result,
+                lambda a, b: wrapped(integers.shifted(opcode, a, b, bits), bits),
+                (left, right),
+                lambda _, amount: integers.known_oversized(amount, bits),
+                OVERSIZED_SHIFT,
+            )
         operation = integers.WRAPPING[opcode]
         return Pure(result, lambda a, b: wrapped(operation(a, b, bits), bits), (left, right))
 
@@ -190,6 +221,11 @@ class Decoder:
 
         return made.Update(result, self.typed(address)[1], kind, operand, update)
 
+    def read_cmpxchg(self, result: str, text: str) -> Instruction:
+        operands = ORDERING.sub("", text).removeprefix("weak ").removeprefix("volatile ")
+        address, expected, new = map(self.typed, split(operands)[:3])
+        return made.CompareExchange(result, address[1], width(new[0]), expected[1], new[1])
+
     def read_fence(self, result: str, text: str) -> Instruction:
         return Pure(result, lambda: None, ())
 
@@ -231,6 +267,11 @@ def width(kind: Type) -> int:
     if not isinstance(kind, Scalar):
         raise NotUnderstood("arithmetic on vectors")
     return kind.bits
+
+
+def is_below(operand: Operand, limit: int) -> bool:
+    text = operand.partition(":")[0]
+    return text.isdigit() and int(text) < limit
 
 
 def constant_indices(path: list[str]) -> list[str]:

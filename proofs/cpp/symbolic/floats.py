@@ -14,12 +14,13 @@ from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic.integers import PREDICATES, unsigned
 from kernspec.spec.terms import Bool, Int, both, choose, either, less, negate, remainder, subtract
 from kernspec.spec.terms.arithmetic import opaque
+from kernspec.spec.terms.choices import leaf_by_leaf
 
 C_TYPES = {32: (ctypes.c_float, ctypes.c_uint32), 64: (ctypes.c_double, ctypes.c_uint64)}
 INFINITY = {16: 0x7C00, 32: 0x7F80_0000, 64: 0x7FF0_0000_0000_0000}
 MATHS_LIBRARY = frozenset(
-    "ceil cos exp exp2 fabs floor fmax fmin fmod log log10 log2 nearbyint pow rint round sin sqrt"
-    " tanh trunc".split()
+    {"ceil", "fabs", "floor", "fmax", "fmin", "fmod", "nearbyint", "rint", "round", "trunc"}
+    | {"cos", "exp", "exp2", "log", "log10", "log2", "pow", "sin", "sqrt", "tanh"}
 )
 
 
@@ -100,6 +101,18 @@ def float_to_integer(source: int, bits: int) -> Callable[[int], int]:
         return int(number) % (1 << bits) if math.isfinite(number) else 1 << bits - 1
 
     return convert
+
+
+def known_not_to_fit(source: int, bits: int, is_signed: bool, value: Int) -> Bool:
+    """Only of constants: the conversion of any other float is opaque, and so covers any result."""
+    least = -1 << bits - 1 if is_signed else 0
+
+    def fits(pattern: int, _: int) -> int:
+        number = from_bits(pattern, source)
+        return int(math.isfinite(number) and 0 <= int(number) - least < 1 << bits)
+
+    folded = leaf_by_leaf(fits, value, 0)
+    return False if folded is None else folded == 0
 
 
 def compare(predicate: str, left: Int, right: Int, bits: int) -> Bool:

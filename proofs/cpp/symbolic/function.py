@@ -25,7 +25,7 @@ class Block:
     decoded: bool = False
     phis: list[Phi] = field(factory=list)
     body: list[tuple[Instruction, int]] = field(factory=list)  # with source location numbers
-    terminator: Terminator = Unreachable()
+    terminator: Terminator = field(factory=Unreachable)
     terminator_debug: int = 0
 
     def decode(self, decoder: Decoder) -> Block:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from attrs import frozen
 
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
-from kernspec.proofs.cpp.ir.types import Type
+from kernspec.proofs.cpp.ir.types import Scalar, Type
 from kernspec.proofs.cpp.symbolic import access
 from kernspec.proofs.cpp.symbolic.integers import (
+    are_equal,
     signed,
     truncating_quotient,
     truncating_remainder,
@@ -19,6 +20,7 @@ from kernspec.proofs.cpp.symbolic.integers import (
 from kernspec.proofs.cpp.symbolic.paths import select
 from kernspec.proofs.cpp.symbolic.program import Value
 from kernspec.spec.terms import (
+    Bool,
     Int,
     add,
     both,
@@ -32,7 +34,7 @@ from kernspec.spec.terms import (
     multiply,
     remainder,
 )
-from kernspec.spec.trace import Abort, Overflow
+from kernspec.spec.trace import Abort, Gap, Overflow
 
 if TYPE_CHECKING:
     from kernspec.proofs.cpp.symbolic.activation import Activation
@@ -70,6 +72,21 @@ class Pure(Instruction):
     def run(self, call: Activation) -> Value:
         registers = call.registers
         return self.function(*[registers[operand] for operand in self.operands])
+
+
+@frozen
+class Partial(Instruction):
+    """Undefined for some operands, where the result differs between compilers and processors."""
+
+    function: Callable[..., Value]
+    operands: tuple[Operand, ...]
+    undefined: Callable[..., Bool]
+    gap: Gap
+
+    def run(self, call: Activation) -> Value:
+        operands = [call.registers[operand] for operand in self.operands]
+        call.emit(self.gap, self.undefined(*operands))
+        return self.function(*operands)
 
 
 @frozen
@@ -186,6 +203,24 @@ class Update(Instruction):
         old = access.load_value(call, address, self.kind)
         access.store_value(call, address, self.kind, self.function(old, call.registers[self.value]))
         return old
+
+
+@frozen
+class CompareExchange(Instruction):
+    """The weak form too: on x86 it never fails spuriously."""
+
+    address: Operand
+    bits: int
+    expected: Operand
+    value: Operand
+
+    def run(self, call: Activation) -> Value:
+        registers, kind = call.registers, Scalar("integer", self.bits)
+        old = access.load_value(call, registers[self.address], kind)
+        matches = are_equal(old, registers[self.expected], self.bits)
+        new = select(matches, registers[self.value], old)
+        access.store_value(call, registers[self.address], kind, new)
+        return old, matches
 
 
 @frozen

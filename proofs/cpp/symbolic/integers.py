@@ -91,9 +91,32 @@ def truncating_remainder(dividend: Int, divisor: Int) -> Int:
 
 
 def power_of_two(amount: Int, bits: int) -> Int:
-    """A shift by the width or more is undefined; x86 takes the amount modulo the width."""
+    """As x86 shifts: it takes the amount modulo the width."""
     amount = remainder(amount, bits)
     return opaque(operator.lshift, (1, amount), 1 << low(amount), 1 << high(amount))
+
+
+def known_oversized(amount: Int, bits: int) -> Bool:
+    """Only of constants: `shifted` covers any result of other amounts."""
+    folded = leaf_by_leaf(lambda leaf, _: int(leaf % (1 << bits) >= bits), amount, 0)
+    return False if folded is None else equal(folded, 1)
+
+
+def shifted(opcode: str, value: Int, amount: Int, bits: int) -> Int:
+    """A shift by the width or more is undefined, so a proof may assume nothing of its result.
+
+    A gap would not do: ggml shifts by floorf(log2f(heads)), of which a proof knows no bound.
+    """
+    result = WRAPPING[opcode](value, amount, bits)
+    oversized = at_most(bits, unsigned(amount, bits))
+    if oversized is False:
+        return result
+    anything = opaque(unsigned_constant, (result, amount, bits), 0, (1 << bits) - 1)
+    return choose(oversized, anything, result)
+
+
+def unsigned_constant(value: int, _amount: int, bits: int) -> int:
+    return value % (1 << bits)
 
 
 def masked(value: Int, mask: int, bits: int) -> Int:

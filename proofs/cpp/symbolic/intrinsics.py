@@ -9,17 +9,21 @@ from typing import TYPE_CHECKING
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic import access, floats, integers
 from kernspec.proofs.cpp.symbolic.integers import signed, unsigned
-from kernspec.proofs.cpp.symbolic.memory import OFFSET_BITS, Contents
+from kernspec.proofs.cpp.symbolic.memory import OFFSET_BITS, Contents, arbitrary
+from kernspec.proofs.cpp.symbolic.paths import PathEnds
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Int, equal, larger, negate, smaller
+from kernspec.spec.terms import Int, choose, equal, larger, negate, smaller
 from kernspec.spec.terms.arithmetic import opaque
+from kernspec.spec.trace import Abort
 
 if TYPE_CHECKING:
     from kernspec.proofs.cpp.symbolic.activation import Activation
 
 Model = Callable[..., Value]
 LARGEST_HEAP_OBJECT = 1 << 30
-CONVERSION = re.compile(r"%([-0 +#]*\d*)(hh|h|ll|l|z)?(.)")
+TRAP = Abort("aborts")
+# Only the flags that Python's % reads as C does. Any other is taken for the letter, and refused.
+CONVERSION = re.compile(r"%([-0]*\d*)(hh|h|ll|l|z)?(.)")
 
 
 def allocate(call: Activation, size: Int) -> Int:
@@ -47,7 +51,9 @@ def format_text(call: Activation, buffer: Int, size: Int, pattern: Int, *argumen
             raise NotUnderstood(f"snprintf with {match[0]}, or of a value that is not constant")
         return f"%{flags}{letter}" % number
 
-    text = CONVERSION.sub(convert, call.text(pattern)).encode()
+    text, size = CONVERSION.sub(convert, call.text(pattern)).encode(), unsigned(size, 64)
+    if not text.isascii():
+        raise NotUnderstood("snprintf of text that is not ASCII")
     if not isinstance(size, int):
         raise NotUnderstood("snprintf into a buffer whose size depends on the input")
     if size:
@@ -64,6 +70,11 @@ def copy(call: Activation, destination: Int, source: Int, length: Int, *_: Value
 def fill(call: Activation, destination: Int, byte: Int, length: Int, *_: Value) -> Int:
     access.fill(call, destination, byte, length)
     return destination
+
+
+def trap(call: Activation) -> None:
+    call.emit(TRAP)
+    raise PathEnds
 
 
 def nothing(*_: Value) -> None:
@@ -112,7 +123,7 @@ def intrinsic(name: str, rest: list[str], bits: int) -> Model | None:
     if name == "is" and rest[0] == "constant":
         return lambda *_: False
     if name in ("trap", "debugtrap"):
-        return nothing  # `unreachable` follows, and aborts
+        return trap
     if name == "abs":
         return lambda call, value, _: integers.magnitude(signed(value, bits))
     if name == "fmuladd":
@@ -120,8 +131,13 @@ def intrinsic(name: str, rest: list[str], bits: int) -> Model | None:
             "fadd", (floats.calculate("fmul", (left, right), bits, bits), addend), bits, bits
         )
     if name in BIT_COUNTS:
-        count = BIT_COUNTS[name]
-        return lambda call, value, *_: opaque(count, (unsigned(value, bits), bits), 0, bits)
+
+        def count_bits(call: Activation, value: Int, undefined_at_zero: bool = False) -> Int:
+            value = unsigned(value, bits)
+            count = opaque(BIT_COUNTS[name], (value, bits), 0, bits)
+            return choose(value == 0, arbitrary(bits), count) if undefined_at_zero else count
+
+        return count_bits
     reading = signed if name[0] == "s" else unsigned
     if name in ("smin", "umin", "smax", "umax"):
         pick = smaller if name.endswith("min") else larger

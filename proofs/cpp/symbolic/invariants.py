@@ -21,7 +21,7 @@ from kernspec.spec.terms import (
     smaller,
 )
 from kernspec.spec.terms.arithmetic import linear_form
-from kernspec.spec.terms.nodes import Comparison, nodes_under
+from kernspec.spec.terms.nodes import Comparison, Node, nodes_under
 
 
 @frozen(cache_hash=True)
@@ -58,15 +58,19 @@ class Bound:
 
 
 def thresholds(recurrence: Recurrence) -> Iterator[Int]:
-    """What the loop compares its variables with."""
+    """What the loop compares its variables with. An unknown may change between iterations."""
     own = set(recurrence.current)
     for node in nodes_under(recurrence.repeats):
         if isinstance(node, Comparison):
             for part, scale in linear_form(node.term)[1]:
                 if part in own and abs(scale) == 1:
                     threshold = (node.bound - (node.term - part * scale)) * scale
-                    if own.isdisjoint(nodes_under(threshold)):
+                    if not any(map(is_unknown, nodes_under(threshold))):
                         yield threshold
+
+
+def is_unknown(node: Node) -> bool:
+    return isinstance(node, Variable) and node.name.startswith("?")
 
 
 def guess(recurrence: Recurrence, anchors: list[Int], key: Guess) -> Bound:

@@ -16,12 +16,12 @@ from kernspec.proofs.cpp.ir.types import Scalar
 from kernspec.proofs.cpp.symbolic.function import Block
 from kernspec.proofs.cpp.symbolic.integers import signed
 from kernspec.proofs.cpp.symbolic.invariants import Guess, Recurrence, any_iteration
-from kernspec.proofs.cpp.symbolic.memory import Contents
+from kernspec.proofs.cpp.symbolic.memory import Contents, unknown_numbers
 from kernspec.proofs.cpp.symbolic.paths import Path, join
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Int, Variable, all_of, choose, equal
-from kernspec.spec.terms.nodes import same
-from kernspec.spec.trace import Gap, Unfinished
+from kernspec.spec.terms import Bool, Int, Variable, all_of, choose, equal
+from kernspec.spec.terms.nodes import All, same
+from kernspec.spec.trace import Event, Frame, Gap, Unfinished
 
 if TYPE_CHECKING:
     from kernspec.proofs.cpp.symbolic.activation import Activation, Waiting
@@ -39,7 +39,7 @@ class LoopMemory:
 
     too_long: set[object] = field(factory=set)
     bounds_that_held: dict[object, list[frozenset[Guess]]] = field(factory=dict)
-    variables: dict[Recurrence, tuple[Int, ...]] = field(factory=dict)
+    variables: dict[object, tuple[Int, ...]] = field(factory=dict)
     nesting: int = 0
 
 
@@ -113,7 +113,7 @@ class Loop:
         again = self.exits.pop(self.header, None)
         return join(again, self.call.inherited) if again else None
 
-    def unroll(self) -> bool:
+    def unroll(self, patiently: bool = False) -> bool:
         path = self.start()
         undecided = uncounted = 0
         for _ in range(MOST_ITERATIONS):
@@ -129,9 +129,9 @@ class Loop:
                     isinstance(new, int) and not same(old, new) for old, new in pairs
                 )
                 too_long = self.place in self.call.executor.loops.too_long
-                if too_long or undecided > MOST_UNDECIDED_ITERATIONS:
+                if undecided > MOST_UNDECIDED_ITERATIONS:
                     break
-                if uncounted > MOST_UNCOUNTED_ITERATIONS:
+                if not patiently and (too_long or uncounted > MOST_UNCOUNTED_ITERATIONS):
                     break
         return False
 
@@ -153,16 +153,44 @@ class Loop:
             if following is None or not self.note_changes(before, following):
                 break
         state = self.state(self.entry)
-        if following:
+        if any(has_gap(step.what) for step in self.call.steps[self.marks[0] :]):
+            # What the body does past a gap is unknown. Narrower variables could avoid the gap,
+            # and so hide that they and the list of written cells rest on part of the body only.
+            if self.unroll(patiently=True):
+                return
+            state = tuple(Variable(f"?{next(unknown_numbers)}", p.low, p.high) for p in probes)
+        elif following:
             repeats = all_of(following.guard[len(self.entry.guard) :])
-            recurrence = Recurrence(probes, state, self.state(following), repeats)
-            if recurrence not in memory.variables:
-                hints = memory.bounds_that_held.setdefault(self.place, [])
-                memory.variables[recurrence] = any_iteration(recurrence, hints)
-            state = memory.variables[recurrence]
+            state = self.variables(Recurrence(probes, state, self.state(following), repeats))
         if following := self.iterate(self.start(state)):
             self.call.path = following
             self.call.emit(UNFINISHED)
+
+    def variables(self, recurrence: Recurrence) -> tuple[Int, ...]:
+        """Shared with an earlier loop only if each iteration also has the same events.
+
+        A run that gets past one loop has its variables at the last iteration. So a second loop
+        with the same variables shows no other, and the first must have shown all that it could.
+        """
+        memory, on_entry = self.call.executor.loops, conjuncts(self.entry.when)
+        steps = self.call.steps[self.marks[0] :]
+        events = tuple((conjuncts(step.when) - on_entry, step.what) for step in steps)
+        key = (recurrence, self.place, events)
+        if key not in memory.variables:
+            hints = memory.bounds_that_held.setdefault(self.place, [])
+            memory.variables[key] = any_iteration(recurrence, hints)
+        return memory.variables[key]
+
+
+def conjuncts(condition: Bool) -> frozenset[Bool]:
+    return frozenset(condition.parts if isinstance(condition, All) else (condition,)) - {True}
+
+
+@cache
+def has_gap(what: Event | Frame) -> bool:
+    if isinstance(what, Frame):
+        return any(has_gap(step.what) for step in what.steps)
+    return isinstance(what, Gap)
 
 
 @cache

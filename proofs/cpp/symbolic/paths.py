@@ -45,8 +45,10 @@ class Path:
             if not possible & condition.mask or not possible & ~condition.mask:
                 return bool(possible & condition.mask)
         elif isinstance(condition, Condition):
-            if condition in self.guard or condition.negation in self.guard:
-                return condition in self.guard
+            if condition in self.guard:
+                return True
+            if condition.negation in self.guard:
+                return False
         return condition
 
 
