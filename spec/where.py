@@ -92,11 +92,13 @@ class Evaluation:
             return float_bits(value)
         if not kind and isinstance(value, int):
             return int(value)
+        if not kind and isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return 0 - self.number(node.operand, "")
         if not kind and isinstance(node, ast.BinOp):
             left, right = self.number(node.left, ""), self.number(node.right, "")
-            if isinstance(node.op, ast.Pow) and isinstance(left, int) and isinstance(right, int):
-                if 0 <= right <= 64 and abs(left) < 2**64:
-                    return int(left**right)
+            match node.op, left, right:
+                case ast.Pow(), int(base), int(power) if 0 <= power <= 64 and abs(base) < 2**64:
+                    return int(base**power)
             divides = isinstance(node.op, ast.FloorDiv | ast.Mod)
             if type(node.op) in ARITHMETIC and not (divides and low(right) < 1):
                 return ARITHMETIC[type(node.op)](left, right)

@@ -120,11 +120,12 @@ class Recorder:
             machine.remember((key, region), value)
         machine.emit(reserve_of(buffer_of("output", size, result)))
 
-    def on_reserve(self, machine: Machine, _: str, region: Int, size: Int) -> None:
+    def on_reserve(self, machine: Machine, _: str, pointer: Int, size: Int) -> None:
+        ((_when, region, start),) = regions(pointer)
         in_use = machine.recall(("kind", region)) != FREE
         machine.emit(gap_of("two live device buffers that one variable has held"), in_use)
-        machine.remember(("kind", region), SCRATCH)
-        machine.remember(("size", region), unsigned(size, 64))
+        for key, value in (("kind", SCRATCH), ("start", start), ("size", unsigned(size, 64))):
+            machine.remember((key, region), value)
         machine.emit(reserve_of(buffer_of("scratch", unsigned(size, 64))))
 
     def on_release(self, machine: Machine, _: str, pointer: Int) -> None:
@@ -148,21 +149,21 @@ class Recorder:
         """The address must point into what is reserved. If it is the output's own address, all of
         the result must be reserved too."""
         kind, size = machine.recall(("kind", region)), cast(Int, 1)
+        at_start = offset == machine.recall(("start", region))
         if (kind == OUTPUT) is True:
-            at_start = offset == machine.recall(("start", region))
             size = choose(at_start, machine.recall(("result", region)), 1)
             good = both(negate(at_start), machine.recall(("written", region, offset)) == 1)
         else:
-            good = either(kind == INPUT, both(kind == SCRATCH, offset == 0))
+            good = either(kind == INPUT, both(kind == SCRATCH, at_start))
         if (when := both(when, negate(good))) is not False:
             machine.emit(self.access(machine, region, offset, size, "a kernel's argument"), when)
 
     def access(self, machine: Machine, region: int, offset: Int, size: Int, what: str) -> Access:
         """Anything but the output counts as scratch, with nothing reserved unless it is live."""
         reserved = machine.recall(("size", region))
-        if (machine.recall(("kind", region)) == OUTPUT) is not True:
-            return access_of(buffer_of("scratch", reserved), offset, offset + size, what)
         start = offset - machine.recall(("start", region))
+        if (machine.recall(("kind", region)) == OUTPUT) is not True:
+            return access_of(buffer_of("scratch", reserved), start, start + size, what)
         buffer = buffer_of("output", reserved, machine.recall(("result", region)))
         return access_of(buffer, start, start + size, what)
 

@@ -14,7 +14,7 @@ from kernspec.proofs.results import Check, Result, Verdict
 from kernspec.proofs.solving.goals import NOWHERE, Goal, goals_of
 from kernspec.proofs.solving.narrow import narrowed
 from kernspec.proofs.solving.prover import Prover
-from kernspec.proofs.solving.search import CRASH, Searcher
+from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.space import Space
 from kernspec.spec.rules import Rule
 from kernspec.spec.trace import Gap, Trace
@@ -100,7 +100,7 @@ class Analysis:
     def witnessed(self, rule: Rule, verdict: Verdict, goal: Goal, archs: set[int]) -> Result:
         witness, run, occasion = self.witnesses.of(goal)
         assert occasion.claim
-        at = goal.site if CRASH in goal.text else run.steps[occasion.position].at or NOWHERE
+        at = run.steps[occasion.position].at or NOWHERE
         file = self.subject.file(at)
         return evolve(
             self.result(rule, verdict, archs, message_of(occasion.claim)),
@@ -114,10 +114,8 @@ class Analysis:
 
     def results(self, rule: Rule) -> Iterator[Result]:
         clean = set(self.everywhere)
-        crashes = [goal for goal in self.undecided if CRASH in goal.text]
-        crash_is_placed = any(self.searcher.witnesses.get(goal) for goal in crashes)
         for goal, reached, undecided in self.found("breaks", rule):
-            if reached and not (crash_is_placed and CRASH in goal.text and goal not in crashes):
+            if reached:
                 yield self.witnessed(rule, "violated", goal, reached)
             for why in dict.fromkeys(undecided.values()):
                 archs = {each for each in undecided if undecided[each] == why}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from kernspec.proofs.ggml.build import Build
 from kernspec.proofs.solving.space import ARCHITECTURE, Space
-from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, LONGEST_VARIABLE, Op
+from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, LONGEST_NUMBER, LONGEST_VARIABLE, Op
 
 
 def domain_of(space: Space) -> dict[str, str]:
@@ -23,7 +23,7 @@ def assumptions_of(op: Op, build: Build, read: list[str], ignored: set[str]) -> 
     yield f"Inputs are those that the tree's constructors accept, where {'; '.join(op.contract)}."
     yield (
         "Host scope: a conversion to f16 writes exactly the values that it is told of. Of any other"
-        " kernel only the addresses that it is given are checked: not what it does with them, nor"
+        " kernel only the pointers that it is given are checked: not what it does with them, nor"
         " its launch bounds or static shared memory."
     )
     yield (
@@ -33,10 +33,14 @@ def assumptions_of(op: Op, build: Build, read: list[str], ignored: set[str]) -> 
     yield "Occupancy is any function of kernel, block and shared memory, from 1 to 32: never 0."
     yield (
         "There is one device, every runtime call and allocation succeeds, a pool gives exactly what"
-        " is asked, and the op is the first that the process computes."
+        " is asked, and the op is the first that the process computes. Host loops end, and host"
+        " memory is not used after it is freed."
     )
     if read:
-        yield f"Each of {', '.join(read)} is unset or any ASCII text up to {LONGEST_VARIABLE} long."
+        yield (
+            f"Each of {', '.join(read)} is unset or any ASCII text of up to {LONGEST_VARIABLE}"
+            f" characters, with numbers of up to {LONGEST_NUMBER}."
+        )
     if ignored:
         yield f"Unset, as they are read while devices are found: {', '.join(sorted(ignored))}."
     compiled = build.compiled_architectures

@@ -43,6 +43,9 @@ def fields_of(case: str) -> Fields:
             if each in fields:
                 raise InputError(f"{case} gives {each} twice")
             fields[each] = value
+    for name in ("gqa", "sequences"):
+        if name in fields and "nr23" in fields:
+            raise InputError(f"{case} gives {name} twice: it is also a part of nr23")
     return fields
 
 
@@ -158,10 +161,14 @@ class Speller:
             for name in dict.fromkeys([*defaults, *fields])
             if name in fields and (name in ALWAYS_SHOWN or not self.is_default(name, fields[name]))
         }
-        if "type_KV" in self.tests.fields and shown["type_K"] == shown["type_V"]:
-            shown["type_KV"] = shown.pop("type_K")
-            del shown["type_V"]
+        shown = self.as_the_tree_names(shown)
         return f"{self.space.op.name}({','.join(f'{name}={text}' for name, text in shown.items())})"
+
+    def as_the_tree_names(self, fields: Fields) -> Fields:
+        if "type_KV" not in self.tests.fields or fields["type_K"] != fields["type_V"]:
+            return fields
+        renamed = {"type_K": "type_KV", "type_V": "type_KV"}
+        return {renamed.get(name, name): text for name, text in fields.items()}
 
     def is_default(self, name: str, text: str) -> bool:
         default = self.tests.defaults.get(name)
@@ -171,10 +178,7 @@ class Speller:
 
     def test_line(self, fields: Fields) -> str | None:
         """A line for the tree's list of cases. None if its test class cannot make this one."""
-        fields = dict(fields)
-        if "type_KV" in self.tests.fields and fields["type_K"] == fields["type_V"]:
-            fields["type_KV"] = fields.pop("type_K")
-            del fields["type_V"]
+        fields = self.as_the_tree_names(fields)
         extra = (name for name in fields if name not in self.tests.fields)
         if not self.tests.fields or not all(self.is_default(name, fields[name]) for name in extra):
             return None
@@ -200,7 +204,7 @@ class Speller:
         )
 
     def test_file_line(self, run: Run) -> str | None:
-        """A line for --test-file. None if the tree has no such option, or the format cannot say it."""
+        """A line for --test-file. None if the tree lacks the option, or it cannot say this case."""
         sources = [run.tensors[index] for index in sorted(run.tensors) if index >= 0]
         gaps = len(sources) != max(run.tensors) + 1
         shared_data = run.point["v_is_view_of_k"] or any(run.point[f"{x}_offset"] for x in "qkv")

@@ -19,7 +19,7 @@ class Recording:
     """The recorder's machine for a concrete run."""
 
     def __init__(self, inputs: dict[str, Int]) -> None:
-        self.memory: dict[object, Int] = {name: value for name, value in inputs.items()}
+        self.memory: dict[object, Int] = dict(inputs.items())
         self.steps: list[Step] = []
         self.routes: list[tuple[Location, ...]] = []
         self.stack: tuple[Location, ...] = ()
@@ -72,9 +72,8 @@ class Replay:
         for holds, reason in space.conditions(inputs):
             recording.emit(excluded_of(reason), not holds)
         numbers = {name: value for name, value in inputs.items() if isinstance(value, int)}
-        for what, text, recording.stack, values in (
-            () if recording.stopped else self.reports(numbers)
-        ):
+        reports = [] if recording.stopped else self.reports(numbers)
+        for what, text, recording.stack, values in reports:
             if what == "stage":
                 recording.stage = text
             elif what == "tensor":

@@ -57,8 +57,8 @@ class Witnesses:
         smallest = self.smallest(goal)
         matters = values_that_matter(self.searcher, goal, smallest)
         fields, point = self.spelt(goal, smallest)
-        run, occasion = self.searcher.examine(point)[0], self.searcher.occasion(goal, point)
-        assert occasion
+        run, reached = self.searcher.examine(point)
+        occasion = reached[goal]
         witness = Witness(
             arch=subject.space.architectures[point[ARCHITECTURE]].name,
             case=speller.case(fields),

@@ -48,9 +48,8 @@ class Meaning:
         self.into = self.uses
         self.definition = self.define(node)  # None for a new variable
         self.into = self.mentions
-        if isinstance(node, Term) and not isinstance(node, Sum | Table | Clamp):
-            if not isinstance(node, Choice) or self.tighter_than_its_arms(node):
-                self.bounds.append(f"(<= {number(node.low)} {name(node)} {number(node.high)})")
+        if isinstance(node, Term) and not self.implies_its_bounds(node):
+            self.bounds.append(f"(<= {number(node.low)} {name(node)} {number(node.high)})")
         if isinstance(node, Product):
             self.limit(node)
         if self.definition is None:
@@ -64,9 +63,11 @@ class Meaning:
         return name(term)
 
     @staticmethod
-    def tighter_than_its_arms(node: Choice) -> bool:
+    def implies_its_bounds(node: Term) -> bool:
+        if not isinstance(node, Choice):
+            return isinstance(node, Sum | Table | Clamp)
         ends = (low(node.then), low(node.otherwise), high(node.then), high(node.otherwise))
-        return (node.low, node.high) != (min(ends), max(ends))
+        return (node.low, node.high) == (min(ends), max(ends))
 
     def define(self, node: Node) -> str | None:
         match node:
@@ -204,7 +205,7 @@ def number(value: int) -> str:
     return str(value) if value >= 0 else f"(- {-value})"
 
 
-def name(term: Int | Bool) -> str:
+def name(term: Node | int) -> str:
     if isinstance(term, bool):
         return "true" if term else "false"
     return number(term) if isinstance(term, int) else f"t{term.serial}"
@@ -226,7 +227,7 @@ class Encoding:
         self.facts = [name(condition)]
         self.multiplications: list[Multiplication] = []
         self.seen: set[Node] = set()
-        self.mentioned = [condition] if isinstance(condition, Node) else []
+        self.mentioned: list[Node] = [condition] if isinstance(condition, Node) else []
         while self.mentioned:
             if (node := self.mentioned.pop()) not in self.seen:
                 self.visit(node)

@@ -136,9 +136,9 @@ class Prover:
     def give_up(self, attempt: Attempt, part: Sequence[Occasion], reason: str) -> bool:
         condition = self.condition(attempt, part, PATIENCE)
         for each in self.open(attempt.goal):
-            if each not in attempt.undecided:
-                if not self.pruner.is_impossible(both(condition, self.on([each])), coarse=True):
-                    attempt.undecided[each] = reason
+            there = both(condition, self.on([each]))
+            if each not in attempt.undecided and not self.pruner.is_impossible(there, coarse=True):
+                attempt.undecided[each] = reason
         return False
 
     def follow(self, attempt: Attempt, condition: Bool, model: Valuation) -> bool:

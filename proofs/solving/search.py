@@ -13,8 +13,6 @@ from kernspec.spec.trace import Location
 
 MACHINE_NAMES = tuple(each.name for each in MACHINE)
 SWELLING_STEPS = 6
-# A crash is caught by a signal, which does not say the line. Any crash confirms any such goal.
-CRASH = "makes an invalid access"
 
 
 def between(small: int, large: int) -> int:
@@ -52,17 +50,8 @@ class Searcher:
                 self.supported.append(point)
         return self.runs[key]
 
-    def occasion(self, goal: Goal, point: Point) -> Occasion | None:
-        reached = self.examine(point)[1]
-        if CRASH in goal.text:
-            return next((each for other, each in reached.items() if CRASH in other.text), None)
-        return reached.get(goal)
-
     def reaches(self, goal: Goal, point: Point) -> bool:
-        if self.occasion(goal, point) is None:
-            return False
-        self.witnesses.setdefault(goal, {}).setdefault(point[ARCHITECTURE], point)
-        return True
+        return goal in self.examine(point)[1]
 
     def moved(self, point: Point, architecture: int) -> Point:
         """The same input on another card."""
@@ -87,7 +76,7 @@ class Searcher:
     def near(self, lead: Point, count: int, site: Location) -> Iterator[Point]:
         """The lead, and then the lead with other sizes: its products are seldom right."""
         layouts = [self.plain(lead), self.plain(lead, ["stride"]), lead]
-        layouts += (self.plain(lead) | each for each in self.space.op.layouts)
+        layouts += ({**self.plain(lead), **each} for each in self.space.op.layouts)
         yield from layouts
         for attempt in range(count):
             point = dict(layouts[attempt % len(layouts)])

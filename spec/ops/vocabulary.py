@@ -73,4 +73,5 @@ MACHINE = (
     Parameter("placement", "layout", "the output's address, in allocator alignments", 0, 0, 1023),
     Parameter("early_launch", "flag", "whether kernels may use programmatic dependent launch"),
 )
-LONGEST_VARIABLE = 7  # characters of an environment variable's value
+LONGEST_VARIABLE = 22  # characters of an environment variable's value
+LONGEST_NUMBER = 7  # characters of a number that is parsed from one

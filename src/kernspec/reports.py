@@ -51,10 +51,8 @@ def route_text(route: tuple[str, ...]) -> str:
     shortened, caller = [], list[str]()
     for name in route:
         words = name.replace(", ", ",").split("_")
-        shared = next(
-            (n for n, pair in enumerate(zip(words, caller)) if len(set(pair)) > 1), len(caller)
-        )
-        shortened.append("_".join(words[min(shared, len(words) - 1) :]))
+        shared = sum(words[:count] == caller[:count] for count in range(1, len(words)))
+        shortened.append("_".join(words[shared:]))
         caller = name.partition("<")[0].split("_")
     return " → ".join(shortened)
 

@@ -3,6 +3,7 @@
 import os
 import re
 from functools import cached_property
+from pathlib import PurePath
 
 from attrs import frozen
 
@@ -127,7 +128,7 @@ class Module:
         if number not in self.scopes:
             fields = self.fields(number)
             file = self.fields(fields["file"])
-            path = os.path.join(file.get("directory", ""), file["filename"])
+            path = str(PurePath(file.get("directory", ""), file["filename"]))
             if self.metadata[number].startswith("!DISubprogram"):
                 function = unescape(fields.get("name", "(initialiser)")).decode()
                 function = self.lambda_owners.get(number, function)

@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from kernspec.proofs.cpp.ir.module import Definition, Module
-from kernspec.proofs.cpp.ir.syntax import DEBUG, SYMBOL
-from kernspec.proofs.cpp.ir.types import split_type
+from kernspec.proofs.cpp.ir.syntax import DEBUG, NAME, SYMBOL
+from kernspec.proofs.cpp.ir.types import Scalar, Type, members, split_type
 
 STUB_PREFIX = "__device_stub__"
+BY_VALUE = re.compile(rf"byval\((%{NAME}|[^()]*)\)")
+TRAP = re.compile(r"call void @llvm\.(?:debug)?trap\(\)")
+LOCAL = re.compile(r"(?m)^  %([\w.]+) = alloca (i\d+|ptr|float|double), align \d+$")
+UNINITIALISED = r"\g<0>\n  %unset.\1 = freeze \2 undef\n  store \2 %unset.\1, ptr %\1"
 
 
 def plain(parameter: str) -> str:
@@ -98,6 +103,29 @@ def text_constant(symbol: str, text: str) -> str:
     return f'{symbol} = private constant [{len(spelt) // 3} x i8] c"{spelt}"\n'
 
 
+def pointer_offsets(kind: Type) -> list[int]:
+    if isinstance(kind, Scalar):
+        return [0] if kind.kind == "pointer" else []
+    return [at + inner for at, member in members(kind) for inner in pointer_offsets(member)]
+
+
+def pointer_arguments(module: Module, definition: Definition) -> tuple[list[str], list[str]]:
+    """The pointers that a function is given, and the lines that load those inside structures."""
+    direct: list[str] = []
+    inside: list[str] = []
+    lines: list[str] = []
+    for parameter in definition.parameters:
+        if copied := BY_VALUE.search(parameter):
+            for offset in pointer_offsets(module.types.named(copied[1])):
+                name = f"%kernspec.member{len(inside)}"
+                lines.append(f"{name}.at = getelementptr i8, {plain(parameter)}, i64 {offset}")
+                lines.append(f"{name} = load ptr, ptr {name}.at")
+                inside.append(f"ptr {name}")
+        elif parameter.startswith("ptr "):
+            direct.append(plain(parameter))
+    return direct + inside, lines
+
+
 def report_launches(module: Module) -> None:
     """Makes each kernel's host stub report its name, itself and its pointer arguments."""
     declare(module, "@kernspec_report")
@@ -109,14 +137,11 @@ def report_launches(module: Module) -> None:
         name = (origin.function if origin else definition.symbol).removeprefix(STUB_PREFIX)
         text = f"@kernspec.kernel.{len(texts)}"
         texts.append(text_constant(text, name))
-        numbers = [f"ptr {definition.symbol}"] + [
-            plain(each)
-            for each in definition.parameters
-            if each.startswith("ptr ") and "byval(" not in each
-        ]
+        pointers, loads = pointer_arguments(module, definition)
+        numbers = [f"ptr {definition.symbol}", *pointers]
         arguments = f"ptr @kernspec.launch, ptr {text}, i64 {len(numbers)}, {', '.join(numbers)}"
         call = f"call void (ptr, ptr, i64, ...) @kernspec_report({arguments})"
-        with_body(module, definition, [call, "ret void"])
+        with_body(module, definition, [*loads, call, "ret void"])
     module.preamble += "".join(texts)
 
 
@@ -145,7 +170,12 @@ def simplified(module: Module) -> str:
     behaviour in arithmetic or control flow, so every fault of the source is still there."""
     import llvmlite.binding as llvm
 
-    parsed = llvm.parse_assembly(module.text, llvm.create_context())
+    declare(module, "@kernspec_abort")
+    # SROA would take a variable that only some paths set to be set on all of them.
+    text = LOCAL.sub(UNINITIALISED, module.text)
+    # Clang carries on after a trap as if it returned.
+    text = TRAP.sub("call void @kernspec_abort()", text)
+    parsed = llvm.parse_assembly(text, llvm.create_context())
     builder = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(0))
     passes = llvm.create_new_module_pass_manager()
     passes.add_global_dead_code_eliminate_pass()
@@ -155,10 +185,11 @@ def simplified(module: Module) -> str:
     return str(parsed)
 
 
-def target_machine():  # type: ignore[no-untyped-def]
+def target_machine() -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()  # without it, inline assembly aborts the process
     target = llvm.Target.from_triple("x86_64-unknown-linux-gnu")
     return target.create_target_machine(opt=0, reloc="pic", codemodel="small")

@@ -13,6 +13,7 @@ from kernspec.spec.trace import Location
 ARITHMETIC = re.compile(
     r"  (%\S+) = (?:(add|sub|mul)(?: nuw)? nsw|([su]div|[su]rem)(?: exact)?) (i32|i64) (.+), (\S+)$"
 )
+ACCESS = re.compile(r"  (?:%\S+ = load |store |call void @llvm\.mem)")  # may crash
 INDIRECT = re.compile(rf" (%{NAME})\(")
 CHECKS = [
     f"declare {kind} @kernspec_{operation}_{kind}({kind}, {kind})"
@@ -22,6 +23,7 @@ CHECKS = [
 ENTRY = [
     "  %kernspec.top = load ptr, ptr @kernspec_top",
     "  %kernspec.next = getelementptr i64, ptr %kernspec.top, i64 1",
+    "  store ptr %kernspec.next, ptr @kernspec_top",
 ]
 LOCATION_BITS = 24  # a location's number is its object's tag, then an index of this many bits
 
@@ -42,8 +44,14 @@ class Instrumenter:
         self.tag = tag
         self.locations: dict[Location, int] = {}
 
+    def number(self, location: Location) -> int:
+        return self.tag << LOCATION_BITS | self.locations.setdefault(location, len(self.locations))
+
     def function(self, definition: Definition, hidden: bool) -> str:
-        lines = [DEBUG.sub("", definition.header) + " {", *(() if hidden else ENTRY)]
+        lines = [DEBUG.sub("", definition.header) + " {"]
+        current = None  # the location that this block has stored last
+        if not hidden and (current := self.module.origin(definition)):
+            lines += (*ENTRY, f"  store i64 {self.number(current)}, ptr %kernspec.top")
         for line in definition.body.split("\n"):
             text, debug = without_attachments(line)
             before = []
@@ -54,19 +62,20 @@ class Instrumenter:
                     text = f"  {result} = call {kind} {callee}({kind} {left}, {kind} {right})"
             elif text == "  unreachable":
                 text = "  call void @kernspec_abort()\n  unreachable"
-            if "call " in text and "@llvm." not in text:
-                if not hidden and (location := self.module.location(debug)):
-                    index = self.locations.setdefault(location, len(self.locations))
-                    before = [
-                        f"  store i64 {self.tag << LOCATION_BITS | index}, ptr %kernspec.top",
-                        "  store ptr %kernspec.next, ptr @kernspec_top",
-                    ]
-                if callee_match := INDIRECT.search(text):
+            calls = "call " in text and "@llvm." not in text
+            if calls or ACCESS.match(text):
+                location = None if hidden else self.module.location(debug)
+                if location and location != current:
+                    current = location
+                    before = [f"  store i64 {self.number(location)}, ptr %kernspec.top"]
+                if calls and (callee_match := INDIRECT.search(text)):
                     before.append(f"  call void @kernspec_callable(ptr {callee_match[1]})")
             elif text.startswith("  ret ") and not hidden:
                 before = ["  store ptr %kernspec.top, ptr @kernspec_top"]
             elif "(metadata " in text:
                 continue
+            elif not text.startswith(" "):
+                current = None
             lines += (*before, text)
         return "\n".join(lines) + "\n}\n"
 

@@ -18,9 +18,25 @@ const char *const OCCUPANCY_INPUTS[] = {"occupancy", "occupancy2", "occupancy3",
 OccupancyAnswer answers[4];
 int answer_count = 0;
 
+// An owner's buffers share a region. Each release moves later ones on, so that an address that
+// outlives its buffer does not point into the next.
+constexpr uint64_t GENERATIONS = 128, GENERATION_SIZE = uint64_t(1) << 44;
+uint64_t generation = 0;
+
 }
 
 extern "C" {
+
+void *kernspec_reserve(const void *owner, uint64_t size) {
+    void *buffer = (void *) (kernspec_region(owner) + generation % GENERATIONS * GENERATION_SIZE);
+    report("reserve", nullptr, buffer, size);
+    return buffer;
+}
+
+void kernspec_release(const void *buffer) {
+    report("release", nullptr, buffer);
+    generation++;
+}
 
 int compiled_architecture() __asm__("kernspec_compiled_architecture");
 int compiled_architecture() {
@@ -109,13 +125,12 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 }
 
 cudaError_t cudaMalloc(void **pointer, size_t size) {
-    *pointer = (void *) kernspec_region(pointer);
-    report("reserve", nullptr, *pointer, size);
+    *pointer = kernspec_reserve(pointer, size);
     return cudaSuccess;
 }
 
 cudaError_t cudaFree(void *pointer) {
-    report("release", nullptr, pointer);
+    kernspec_release(pointer);
     return cudaSuccess;
 }
 
@@ -128,6 +143,11 @@ cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return cudaFree(pointer
 cudaError_t cudaMemsetAsync(void *pointer, int, size_t size, cudaStream_t) {
     report("write", "a memset", pointer, size);
     return cudaSuccess;
+}
+
+cudaError_t cudaMemset2DAsync(void *pointer, size_t pitch, int, size_t width, size_t height,
+                              cudaStream_t) {
+    return cudaMemsetAsync(pointer, 0, width && height ? (height - 1) * pitch + width : 0, nullptr);
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,

@@ -13,6 +13,10 @@ int64_t kernspec_region(const void *key);
 void kernspec_report(const char *what, const char *text, int64_t count, ...);
 [[noreturn]] void kernspec_stop();
 
+// A device buffer, which `owner` holds until it is released.
+void *kernspec_reserve(const void *owner, uint64_t size);
+void kernspec_release(const void *buffer);
+
 [[noreturn]] void kernspec_abort();
 [[noreturn]] void kernspec_null_call();
 // While it is set, the environment reads as empty and each variable asked for is reported.

@@ -28,6 +28,9 @@ namespace {
 constexpr int64_t FEWEST_DIGITS_TO_OVERFLOW = 13;
 int error_number = 0;
 char streams[2];
+// Each character of a number makes its term larger. spec/ops/vocabulary.py has the same limit.
+constexpr int64_t LONGEST_NUMBER = 7;
+const char *newest_variable = nullptr;
 
 // Written without moving pointers, so that text from the environment stays cheap to follow.
 uint64_t parse_integer(const char *text, char **end, int base, bool is_signed = true) {
@@ -39,7 +42,9 @@ uint64_t parse_integer(const char *text, char **end, int base, bool is_signed = 
     uint64_t value = 0;
     int64_t used = 0;
     bool started = false, negative = false, prefix_allowed = base == 0 || base == 16;
+    const bool is_variable = text == newest_variable;
     for (int64_t at = 0;; at++) {
+        kernspec::require(!is_variable || at <= LONGEST_NUMBER, "a variable has a long number");
         const char letter = text[at];
         const char lower = letter >= 'A' && letter <= 'Z' ? letter + 32 : letter;
         const int digit = lower >= '0' && lower <= '9'   ? lower - '0'
@@ -138,7 +143,7 @@ char *getenv(const char *name) {
         kernspec::report("ignored_variable", name);
         return nullptr;
     }
-    return kernspec_environment(name);
+    return (char *) (newest_variable = kernspec_environment(name));
 }
 
 // Optional libraries are absent.
@@ -228,6 +233,14 @@ char *kernspec_strchr(const char *text, int wanted) {
 }
 
 char *strcpy(char *to, const char *from) { return (char *) memcpy(to, from, strlen(from) + 1); }
+
+size_t strcspn(const char *text, const char *stops) {
+    size_t at = 0;
+    while (!kernspec_strchr(stops, text[at])) {
+        at++;
+    }
+    return at;
+}
 
 // In the C locale.
 int isdigit(int letter) { return letter >= '0' && letter <= '9'; }

@@ -10,18 +10,15 @@ from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic import access, floats, integers
 from kernspec.proofs.cpp.symbolic.integers import signed, unsigned
 from kernspec.proofs.cpp.symbolic.memory import OFFSET_BITS, Contents, arbitrary
-from kernspec.proofs.cpp.symbolic.paths import PathEnds
 from kernspec.proofs.cpp.symbolic.program import Value
 from kernspec.spec.terms import Int, choose, equal, larger, negate, smaller
 from kernspec.spec.terms.arithmetic import opaque
-from kernspec.spec.trace import Abort
 
 if TYPE_CHECKING:
     from kernspec.proofs.cpp.symbolic.activation import Activation
 
 Model = Callable[..., Value]
 LARGEST_HEAP_OBJECT = 1 << 30
-TRAP = Abort("aborts")
 # Only the flags that Python's % reads as C does. Any other is taken for the letter, and refused.
 CONVERSION = re.compile(r"%([-0]*\d*)(hh|h|ll|l|z)?(.)")
 
@@ -72,11 +69,6 @@ def fill(call: Activation, destination: Int, byte: Int, length: Int, *_: Value) 
     return destination
 
 
-def trap(call: Activation) -> None:
-    call.emit(TRAP)
-    raise PathEnds
-
-
 def nothing(*_: Value) -> None:
     return None
 
@@ -122,8 +114,6 @@ def intrinsic(name: str, rest: list[str], bits: int) -> Model | None:
         return lambda call, value, *_: value
     if name == "is" and rest[0] == "constant":
         return lambda *_: False
-    if name in ("trap", "debugtrap"):
-        return trap
     if name == "abs":
         return lambda call, value, _: integers.magnitude(signed(value, bits))
     if name == "fmuladd":

@@ -19,13 +19,11 @@ ggml_tensor *node;
 // Gives exactly what is asked for, which is all that a real pool promises.
 struct Pool : ggml_cuda_pool {
     void *alloc(size_t size, size_t *actual_size) override {
-        void *pointer = (void *) kernspec_region(actual_size);
-        report("reserve", nullptr, pointer, size);
         *actual_size = size;
-        return pointer;
+        return kernspec_reserve(actual_size, size);
     }
 
-    void free(void *pointer, size_t) override { report("release", nullptr, pointer); }
+    void free(void *pointer, size_t) override { kernspec_release(pointer); }
 };
 
 }
