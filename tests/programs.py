@@ -98,8 +98,8 @@ class Programs:
         seen = []
         for what, text, stack, numbers in self.replayer.run({"case": case, **point}):
             line = stack[-1].line if stack else 0
-            if what == "crash":  # machine code knows its line only at calls
-                seen.append(Seen("makes an invalid access", 0))
+            if what == "crash":
+                seen.append(Seen("makes an invalid access", line))
             elif what != "variable":
                 seen.append(Seen(numbers[0] if what == "value" else text or what, line))
         return seen
@@ -113,8 +113,8 @@ def label(event: Event) -> str:
     return "overflow" if isinstance(event, Overflow) else type(event).__name__
 
 
-def line_of(event: Event, at: Location | None) -> int:
-    return at.line if at and label(event) != "makes an invalid access" else 0
+def line_of(at: Location | None) -> int:
+    return at.line if at else 0
 
 
 def predicted(trace: Trace, point: Point) -> list[Seen]:
@@ -129,7 +129,7 @@ def predicted(trace: Trace, point: Point) -> list[Seen]:
     seen = []
     for event, at in events(trace.root):
         what = value(event.value) if isinstance(event, Shown) else label(event)
-        seen.append(Seen(what, line_of(event, at)))
+        seen.append(Seen(what, line_of(at)))
         if event.stops:
             break
     return seen
@@ -171,7 +171,7 @@ class Behaviours:
         def occasions() -> Iterator[Occasion]:
             for event, places in self.trace.places.items():
                 for frame, position in places:
-                    if line_of(event, frame.steps[position].at) != seen.line:
+                    if line_of(frame.steps[position].at) != seen.line:
                         continue
                     if isinstance(event, Shown) and isinstance(seen.what, int):
                         yield Occasion(frame, position, equal(event.value, seen.what))

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernspec.spec.ops.vocabulary import LONGEST_VARIABLE
+from kernspec.spec.ops.vocabulary import LONGEST_NUMBER, LONGEST_VARIABLE
 from tests.examples import examples
 from tests.programs import Programs, compare
 
@@ -128,7 +128,7 @@ def test_letters_are_classed_as_libc_does(programs: Programs) -> None:
 def test_a_use_of_the_library_is_followed_without_a_gap(programs: Programs, name: str) -> None:
     case = list(BODIES).index(name)
     trace = programs.trace(case, {"a": range(128), "b": range(2), "c": range(1)})
-    texts = [b"", b"on", b"On", b"-12", b" 0x1f", b"9" * LONGEST_VARIABLE]
+    texts = [b"", b"on", b"On", b"-12", b" 0x1f", b"9" * LONGEST_NUMBER, b"n" * LONGEST_VARIABLE]
     for number, given_texts in enumerate([{}, *({"X": each} for each in texts)]):
         point = {"a": number, "b": number % 2, **environment(**given_texts)}
         assert compare(programs, case, trace, point)

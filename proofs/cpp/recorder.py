@@ -120,8 +120,7 @@ class Recorder:
             machine.remember((key, region), value)
         machine.emit(reserve_of(buffer_of("output", size, result)))
 
-    def on_reserve(self, machine: Machine, _: str, pointer: Int, size: Int) -> None:
-        ((_when, region, start),) = regions(pointer)
+    def on_reserve(self, machine: Machine, _: str, region: Int, start: Int, size: Int) -> None:
         in_use = machine.recall(("kind", region)) != FREE
         machine.emit(gap_of("two live device buffers that one variable has held"), in_use)
         for key, value in (("kind", SCRATCH), ("start", start), ("size", unsigned(size, 64))):

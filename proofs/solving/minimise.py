@@ -8,6 +8,7 @@ from kernspec.proofs.solving.space import ARCHITECTURE, Axis, Point
 from kernspec.spec.ops.vocabulary import float_bits
 
 MOST_PASSES = 4
+PLAIN_LETTERS = b"01a"  # for a character of a variable, where any of several would do
 SMALL = 16  # every smaller value is tried
 
 
@@ -31,6 +32,8 @@ def minimised(searcher: Searcher, goal: Goal, point: Point) -> Point:
         before = point
         for name in [name for name in point if name[0] == "$"]:
             attempt({name: 0})
+        for name in [name for name in point if name[0] == "$" and "[" in name]:
+            any(attempt({name: each}) for each in PLAIN_LETTERS.partition(bytes([point[name]]))[0])
         for axis in reversed(axes):
             together = searcher.companions(axis.name)
             for names in dict.fromkeys((together, (axis.name,))):

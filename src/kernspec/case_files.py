@@ -6,6 +6,12 @@ from pathlib import Path
 from kernspec.spec.errors import InputError
 
 CASE = re.compile(r"\b[A-Za-z_]\w*\s*\([^()]*\)")
+UNCLOSED = re.compile(r"\b[A-Z_]+\([^()]*$")
+# What test-backend-ops prints around its cases.
+LOG_LINE = re.compile(
+    r"Testing \d+ devices|Backend \S+: |Device (description|memory|\d+):|ggml_\w+: |load_backend: "
+    r"|\d+/\d+ (tests|backends) passed|Skipping|Failing tests:|(OK|FAIL)$"
+)
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 LARGEST_FILE = 64 << 20
 
@@ -23,7 +29,10 @@ def read_cases(path: Path) -> list[str]:
         raise InputError(f"{path} is larger than {LARGEST_FILE >> 20} MiB")
     cases = []
     for number, line in enumerate(COLOUR.sub("", text).splitlines(), 1):
-        if content := line.partition("#")[0].strip():
+        content = line.partition("#")[0].strip()
+        if content and not LOG_LINE.match(content):
+            if UNCLOSED.search(content):
+                raise InputError(f"{path}:{number}: a case is cut off before its closing bracket")
             if not (found := CASE.findall(content)):
                 raise InputError(
                     f"{path}:{number}: no case, such as FLASH_ATTN_EXT(kv=512), is here"

@@ -22,6 +22,7 @@ size_t output_size = 0;
 int64_t stack[1 << 16];
 char signal_stack[1 << 16];
 const void *region_keys[256];
+uint64_t counts[256];
 
 void flush() {
     for (size_t done = 0; done < output_size;) {
@@ -96,6 +97,10 @@ int64_t kernspec_region(const void *key) {
         }
     }
     fault("gap", "too many device buffers");
+}
+
+uint64_t kernspec_count(const void *key) {
+    return counts[(kernspec_region(key) - FIRST_REGION) / REGION_SIZE]++;
 }
 
 void kernspec_report(const char *what, const char *text, int64_t count, ...) {

@@ -18,24 +18,19 @@ const char *const OCCUPANCY_INPUTS[] = {"occupancy", "occupancy2", "occupancy3",
 OccupancyAnswer answers[4];
 int answer_count = 0;
 
-// An owner's buffers share a region. Each release moves later ones on, so that an address that
+// An owner's buffers share a region. Each lies further on than the last, so that an address that
 // outlives its buffer does not point into the next.
 constexpr uint64_t GENERATIONS = 128, GENERATION_SIZE = uint64_t(1) << 44;
-uint64_t generation = 0;
 
 }
 
 extern "C" {
 
 void *kernspec_reserve(const void *owner, uint64_t size) {
-    void *buffer = (void *) (kernspec_region(owner) + generation % GENERATIONS * GENERATION_SIZE);
-    report("reserve", nullptr, buffer, size);
-    return buffer;
-}
-
-void kernspec_release(const void *buffer) {
-    report("release", nullptr, buffer);
-    generation++;
+    const uint64_t region = kernspec_region(owner);
+    const uint64_t start = kernspec_count(owner) % GENERATIONS * GENERATION_SIZE;
+    report("reserve", nullptr, region, start, size);
+    return (void *) (region + start);
 }
 
 int compiled_architecture() __asm__("kernspec_compiled_architecture");
@@ -130,7 +125,7 @@ cudaError_t cudaMalloc(void **pointer, size_t size) {
 }
 
 cudaError_t cudaFree(void *pointer) {
-    kernspec_release(pointer);
+    report("release", nullptr, pointer);
     return cudaSuccess;
 }
 

@@ -9,13 +9,14 @@ int64_t kernspec_input(const char *name);
 char *kernspec_environment(const char *name);
 // The address of a device buffer. The same key gives the same address.
 int64_t kernspec_region(const void *key);
+// How often this has been called with the key before.
+uint64_t kernspec_count(const void *key);
 // Calls the recorder's method `on_<what>`. Every number is 64 bits wide.
 void kernspec_report(const char *what, const char *text, int64_t count, ...);
 [[noreturn]] void kernspec_stop();
 
 // A device buffer, which `owner` holds until it is released.
 void *kernspec_reserve(const void *owner, uint64_t size);
-void kernspec_release(const void *buffer);
 
 [[noreturn]] void kernspec_abort();
 [[noreturn]] void kernspec_null_call();

@@ -42,7 +42,7 @@ uint64_t parse_integer(const char *text, char **end, int base, bool is_signed = 
     uint64_t value = 0;
     int64_t used = 0;
     bool started = false, negative = false, prefix_allowed = base == 0 || base == 16;
-    const bool is_variable = text == newest_variable;
+    const bool is_variable = text == newest_variable && kernspec_input("symbolic");
     for (int64_t at = 0;; at++) {
         kernspec::require(!is_variable || at <= LONGEST_NUMBER, "a variable has a long number");
         const char letter = text[at];

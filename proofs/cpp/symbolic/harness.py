@@ -32,11 +32,13 @@ class Harness:
             "kernspec_input": lambda call, name: call.recall(call.text(name)),
             "kernspec_environment": self.read_environment,
             "kernspec_region": self.region,
+            "kernspec_count": self.count,
             "kernspec_report": self.report,
             "kernspec_stop": self.stop,
         }
         self.executor = Executor(Program(modules), hooks, is_hidden)  # type: ignore[arg-type]
         self.top = self.executor.top
+        self.give({"symbolic": 1})
 
     def give(self, inputs: Mapping[str, Int]) -> None:
         for name, value in inputs.items():
@@ -71,6 +73,11 @@ class Harness:
         if not isinstance(key, int) or len(self.regions) >= MOST_REGIONS:
             raise NotUnderstood("a device allocation into a variable that cannot be told")
         return self.regions.setdefault(key, FIRST_REGION + len(self.regions) * REGION_SIZE)
+
+    def count(self, call: Activation, key: Int) -> Int:
+        earlier = call.recall(("count", key))
+        call.remember(("count", key), earlier + 1)
+        return earlier
 
     def report(self, call: Activation, what: Int, text: Int, count: Int, *numbers: Int) -> None:
         spelt = "" if isinstance(text, int) and text == 0 else call.text(text)

@@ -23,7 +23,7 @@ struct Pool : ggml_cuda_pool {
         return kernspec_reserve(actual_size, size);
     }
 
-    void free(void *pointer, size_t) override { kernspec_release(pointer); }
+    void free(void *pointer, size_t) override { report("release", nullptr, pointer); }
 };
 
 }
