@@ -35,7 +35,7 @@ CUDA = (
     *("-Xclang", "-target-sdk-version=12.9", "-Wno-c++11-narrowing"),
 )
 EMIT_IR = (
-    *("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone"),
+    *("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone", "-ftrivial-auto-var-init=pattern"),
     *("-gline-tables-only", "-fdebug-compilation-dir=/"),
 )
 VENDOR_DEFINES = {

@@ -11,8 +11,9 @@ from kernspec.proofs.cpp.ir.types import Scalar, Type, members, split_type
 STUB_PREFIX = "__device_stub__"
 BY_VALUE = re.compile(rf"byval\((%{NAME}|[^()]*)\)")
 TRAP = re.compile(r"call void @llvm\.(?:debug)?trap\(\)")
-LOCAL = re.compile(r"(?m)^  %([\w.]+) = alloca (i\d+|ptr|float|double), align \d+$")
-UNINITIALISED = r"\g<0>\n  %unset.\1 = freeze \2 undef\n  store \2 %unset.\1, ptr %\1"
+# Clang marks a variable that is declared without a value by filling it with a pattern.
+UNSET = ", !annotation !"
+FILL = re.compile(r"  (?:store (\w+) .*, ptr |call void @llvm.mem[^%]*)(%\w+),")
 
 
 def plain(parameter: str) -> str:
@@ -165,14 +166,30 @@ def move_arrays_to_heap(module: Module) -> None:
             module.definitions[symbol] = Definition(symbol, definition.header, body)
 
 
+def with_unset_variables(text: str) -> str:
+    """SROA would take a variable that only some paths set to be set on all of them. So a number
+    starts as any one value, and anything larger is kept in memory."""
+    *pieces, last = text.split(UNSET)
+    kept = []
+    for index, piece in enumerate(pieces):
+        earlier, _, line = piece.rpartition("\n")
+        if fill := FILL.match(line):
+            kind, place, value = fill[1], fill[2], f"%kernspec.unset{index}"
+            debug = "".join(f", !dbg !{each}" for each in DEBUG.findall(line))
+            scalar = f"  {value} = freeze {kind} undef\n  store {kind} {value}, ptr {place}"
+            line = (scalar if kind else f"  call void @kernspec_nothing(ptr {place})") + debug
+        kept.append(f"{earlier}\n{line}" if earlier else line)
+    return UNSET.join([*kept, last])
+
+
 def simplified(module: Module) -> str:
     """The module with locals in registers and loops closed. No pass here exploits undefined
     behaviour in arithmetic or control flow, so every fault of the source is still there."""
     import llvmlite.binding as llvm
 
     declare(module, "@kernspec_abort")
-    # SROA would take a variable that only some paths set to be set on all of them.
-    text = LOCAL.sub(UNINITIALISED, module.text)
+    declare(module, "@kernspec_nothing")
+    text = with_unset_variables(module.text)
     # Clang carries on after a trap as if it returned.
     text = TRAP.sub("call void @kernspec_abort()", text)
     parsed = llvm.parse_assembly(text, llvm.create_context())

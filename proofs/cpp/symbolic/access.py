@@ -65,6 +65,11 @@ def each_value(call: Activation, term: Int, what: str) -> Iterator[tuple[Bool, i
 
 def targets(call: Activation, address: Int, size: int) -> list[tuple[Bool, int, int, Contents]]:
     """(when, object number, offset, contents) for each valid target. The others stop the run."""
+    if type(address) is int:  # by far the most common, and worth a short cut
+        number, offset = divmod(address, 1 << OFFSET_BITS)
+        contents = call.path.written.get(number) or call.inherited(number)
+        if contents is not None and offset + size <= contents.size:
+            return [(True, number, offset, contents)]
     found = []
     for when, value in each_value(call, address, "an address"):
         number, offset = divmod(value, 1 << OFFSET_BITS)
@@ -79,9 +84,11 @@ def targets(call: Activation, address: Int, size: int) -> list[tuple[Bool, int, 
 
 
 def load(call: Activation, address: Int, size: int) -> Int:
-    *others, (_, _, offset, contents) = targets(call, address, size)
+    found = targets(call, address, size)
+    _, _, offset, contents = found.pop()
     value = contents.load(offset, size)
-    for when, _, offset, contents in reversed(others):
+    while found:
+        when, _, offset, contents = found.pop()
         value = choose(when, contents.load(offset, size), value)
     return value
 
@@ -91,7 +98,7 @@ def store(call: Activation, address: Int, size: int, pieces: Cells, when: Bool =
     found = targets(call, address, size)
     for there, number, offset, contents in found:
         old = call.path.written.get(number, contents)
-        new = old.stored(offset, size, {offset + at: cell for at, cell in pieces.items()})
+        new = old.stored(offset, size, pieces)
         condition = both(there, when) if len(found) > 1 else when
         call.path.written[number] = new if condition is True else Joined(condition, new, old)
 

@@ -150,9 +150,9 @@ class Activation:
 
     def run_block(self, block: Block, path: Path, waiting: Waiting) -> None:
         self.path, registers = path, self.registers
-        block.decode(self.function.decoder)
-        for phi, value in zip(block.phis, path.values, strict=False):
-            registers[phi.result] = value
+        if block.decode(self.function.decoder).phis:
+            for phi, value in zip(block.phis, path.values, strict=False):
+                registers[phi.result] = value
         try:
             for instruction, self.debug in block.body:
                 registers[instruction.result] = instruction.run(self)

@@ -70,8 +70,7 @@ class Pure(Instruction):
     operands: tuple[Operand, ...]
 
     def run(self, call: Activation) -> Value:
-        registers = call.registers
-        return self.function(*[registers[operand] for operand in self.operands])
+        return self.function(*map(call.registers.__getitem__, self.operands))
 
 
 @frozen
@@ -230,7 +229,7 @@ class Call(Instruction):
 
     def run(self, call: Activation) -> Value:
         registers = call.registers
-        arguments = tuple([registers[operand] for operand in self.arguments])
+        arguments = tuple(map(registers.__getitem__, self.arguments))
         return call.executor.call(call, registers[self.callee], arguments)
 
 

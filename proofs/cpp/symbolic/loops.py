@@ -74,7 +74,7 @@ class Loop:
                 self.cells, state[len(path.values) :], strict=True
             ):
                 if old := self.contents(path, number):
-                    path.written[number] = old.stored(at, size, {at: (size, value)})
+                    path.written[number] = old.stored(at, size, {0: (size, value)})
         return path
 
     def state(self, path: Path) -> tuple[Int, ...]:

@@ -74,7 +74,7 @@ class Contents:
         return found
 
     def stored(self, offset: int, size: int, pieces: Cells) -> Contents:
-        """New contents, in which `pieces` tile the given range."""
+        """New contents, in which `pieces` tile the given range. Their offsets count from it."""
         cells = self.cells().copy()
         if offset not in cells or cells[offset][0] != size:
             end = offset + size
@@ -84,7 +84,8 @@ class Contents:
                     cells[start] = (offset - start, value)
                 if start + length > end:
                     cells[end] = (start + length - end, divide(value, 1 << 8 * (end - start)))
-        cells.update(pieces)
+        for at, cell in pieces.items():
+            cells[offset + at] = cell
         return Contents(self.size, cells, self.origin)
 
 

@@ -1,0 +1,1 @@
+"""Times the command line on real releases: python -m tests.benchmarks [NAME]..."""
