@@ -111,7 +111,7 @@ def host_ir(source: Path, flags: Flags, aliases: Sequence[tuple[Path, str]] = ()
     try:
         packed = cached_bytes(
             "ir",
-            digest(_zig_version(), *arguments, text),
+            digest(version(), *arguments, text),
             lambda: zlib.compress(_clang(source, arguments, text), level=1),
         )
     except CompileError as error:
@@ -127,6 +127,15 @@ def _as_in_line_markers(path: Path) -> bytes:
     return re.sub(
         rb'[^ -~]|["\\]', lambda m: special.get(m[0]) or b"\\%03o" % m[0][0], os.fsencode(path)
     )
+
+
+def compile_text(name: str, text: str, arguments: Sequence[str]) -> bytes:
+    """What clang writes for this source. `name` is for an error that has no place."""
+    return _clang(Path(name), ["-fno-color-diagnostics", *arguments, "-", "-o", "-"], text.encode())
+
+
+def system_includes(*folders: str) -> list[str]:
+    return [f"-isystem{_zig().parent / 'lib' / folder}" for folder in folders]
 
 
 def link_shared(objects: Sequence[bytes], *extra_args: str) -> bytes:
@@ -160,7 +169,7 @@ def _preprocessor_options(language: str, flags: Flags) -> list[str]:
     if language != "c":
         options += [f"-D{define}" for define in LIBCXX_DEFINES]
     headers = C_HEADERS if language == "c" else CXX_HEADERS + C_HEADERS
-    options += [f"-isystem{_zig().parent / 'lib' / folder}" for folder in headers]
+    options += system_includes(*headers)
     return options + [f"-D{define}" for define in flags.defines]
 
 
@@ -187,7 +196,7 @@ def _zig() -> Path:
 
 
 @cache
-def _zig_version() -> str:
-    from importlib.metadata import version
+def version() -> str:
+    from importlib import metadata
 
-    return version("ziglang")
+    return metadata.version("ziglang")

@@ -14,7 +14,7 @@ from kernspec.spec.formats import BlockFormat, Meaning
 
 OUTPUT = "out"  # the buffer that holds the result
 WIDEST_LOAD = 16  # bytes
-SCRATCH_ALIGNMENT = 256  # bytes
+SCRATCH_ALIGNMENT = WIDEST_LOAD
 
 Triple = tuple[int, int, int]
 

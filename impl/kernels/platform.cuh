@@ -11,7 +11,9 @@
 #pragma once
 
 #define HAS_MMA (NVIDIA_SM >= 75)
+#ifndef UNROLL
 #define UNROLL _Pragma("unroll")
+#endif
 #define NO_UNROLL _Pragma("unroll 1")
 
 namespace kernspec {
@@ -96,6 +98,20 @@ DEVICE float dot2(half2 a, half2 b, float sum) {
     return multiply_add(to_float(high(a)), to_float(high(b)), sum);
 #endif
 }
+
+#if !ON_CUDA
+// A `sync_block` that also tells every thread whether the condition holds in any.
+DEVICE bool sync_block_any(bool condition) {
+    SHARED int found;
+    if (thread_x() == 0 && thread_y() == 0) found = 0;
+    sync_block();
+    if (condition) found = 1;
+    sync_block();
+    condition = found;
+    sync_block();
+    return condition;
+}
+#endif
 
 // Any 4-byte type.
 template <class T> DEVICE T shuffle(T value, int from_lane) {

@@ -3,6 +3,7 @@
 from kernspec.spec.errors import known
 from kernspec.spec.formats.vocabulary import (
     BlockFormat,
+    Field,
     Fit,
     Meaning,
     Numbers,
@@ -70,25 +71,36 @@ TURBO_ROTATION = Rotation(
 NORM = half("norm", Meaning.SCALE)
 
 
-def turbo(name: str, fields: tuple[Numbers | Plane, ...], *positive: float) -> BlockFormat:
-    centroids = (*(-each for each in reversed(positive)), *positive)
-    return BlockFormat(name, 128, fields, Fit.NORM, centroids=centroids, rotation=TURBO_ROTATION)
+def turbo(name: str, fields: tuple[Field, ...], millionths: str) -> BlockFormat:
+    """The positive centroids, with the boundaries between them as the fork rounded them."""
+    positive = [int(each) / 1e6 for each in millionths.split()]
+    ladder = (*(-each for each in reversed(positive)), 0.0, *positive)
+    return BlockFormat(name, 128, fields, Fit.NORM, 0, ladder[::2], ladder[1::2], TURBO_ROTATION)
 
 
-# Version 1 is TheTom/llama-cpp-turboquant at 69d8e4be (May 2026).
-TURBO2 = turbo("turbo2", (NORM, Plane("qs", 2)), 0.039994, 0.133462)
+# As in TheTom/llama-cpp-turboquant at 69d8e4be (May 2026).
+TURBO2 = turbo("turbo2", (NORM, Plane("qs", 2)), "39994 86728 133462")
 TURBO3 = turbo(
     "turbo3",
     (NORM, Plane("qs", 2), Plane("signs", 1, shift=2)),
-    *(0.021460, 0.065717, 0.117832, 0.190685),
+    "21460 43589 65717 91775 117832 154259 190685",
 )
 TURBO4 = turbo(
     "turbo4",
     (NORM, half("rnorm", Meaning.RESERVED), Plane("qs", 4)),
-    *(0.006938, 0.020989, 0.035597, 0.051262, 0.068756, 0.089527, 0.117195, 0.173926),
+    "6938 13963 20989 28293 35597 43430 51262 60009 68756 79142 89527 103361 117195 145560 173926",
+)
+# In June 2026 that fork refitted the centroids of these two, and dropped the reserved field.
+TURBO3_V2 = turbo("turbo3_v2", TURBO3.fields, "21663 44243 66822 92804 118786 154496 190207")
+TURBO4_V2 = turbo(
+    "turbo4_v2",
+    (NORM, Plane("qs", 4)),
+    "11349 22824 34299 46174 58050 70671 83292 97164 111036 127026 143016 162947 182877 212203 "
+    "241529",
 )
 
-CACHE_FORMATS = (F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, TURBO2, TURBO3, TURBO4)
+TURBO_FORMATS = (TURBO2, TURBO3, TURBO4, TURBO3_V2, TURBO4_V2)
+CACHE_FORMATS = (F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, *TURBO_FORMATS)
 WEIGHT_FORMATS = (Q4_K, Q6_K, Q4_0, Q8_0)
 ACTIVATION_FORMATS = (Q8_1, Q8_1_X4)
 FORMATS = {each.name: each for each in (F32, I32, *CACHE_FORMATS, Q4_K, Q6_K, *ACTIVATION_FORMATS)}

@@ -19,7 +19,8 @@ class Meaning(Enum):
     SCALE = "d"
     MINIMUM = "m, added to each value"
     GROUP_SCALE = "a group's factor on d"
-    MINIMUM_SCALE = "the factor on each group's minimum, which is subtracted"
+    GROUP_MINIMUM = "a group's minimum, which is scaled and subtracted"
+    MINIMUM_SCALE = "the factor on each group's minimum"
     SUM_OF_INPUTS = "Σx"  # before rounding, so not the sum of what the block decodes to
     SUM_OF_DECODED = "d·Σq"
     RESERVED = "reserved, written as zero"
@@ -100,6 +101,7 @@ class BlockFormat:
     fit: Fit = Fit.NONE
     zero: int = 0  # level = code − zero
     centroids: tuple[float, ...] = ()  # if there are any, level = centroids[code]
+    boundaries: tuple[float, ...] = ()  # between centroids; a value on one gets the higher
     rotation: Rotation | None = None  # applied before encoding; decoded values stay rotated
 
     def __repr__(self) -> str:

@@ -25,11 +25,12 @@ DEVICE int blocks_y() { return gridDim.y; }
 DEVICE int blocks_z() { return gridDim.z; }
 
 DEVICE u8* dynamic_shared_bytes() {
-    extern __shared__ __attribute__((aligned(128))) u8 bytes[];
+    extern __shared__ __attribute__((aligned(1024))) u8 bytes[];
     return bytes;
 }
 
 DEVICE void sync_block() { __syncthreads(); }
+DEVICE bool sync_block_any(bool condition) { return __syncthreads_or(condition); }
 // Orders the shared-memory accesses of a warp's lanes.
 DEVICE void sync_warp() { __syncwarp(); }
 // Keeps the compiler from moving instructions across it, on the compilers that need telling.

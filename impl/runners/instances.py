@@ -1,0 +1,117 @@
+"""A kernel instance as compilers see it: its source, its macros and its struct of arguments."""
+
+import re
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+from attrs import frozen
+
+from kernspec.impl.cache import digest, folder_with
+from kernspec.impl.dispatch.interface import Float32, Int32, Int64, Kernel, Launch, Plan, Pointer
+from kernspec.impl.runners import structs
+from kernspec.spec.architectures import Architecture
+from kernspec.spec.errors import InputError
+
+KERNELS = Path(__file__).resolve().parents[1] / "kernels"
+INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
+CODES = {Pointer: "Q", Int32: "i", Int64: "q", Float32: "f"}  # as the struct module spells them
+WITHOUT_DOT2 = ("gfx803", "gfx900", "gfx1010")
+
+Backend = Literal["cuda", "hip", "cpu"]
+
+
+@frozen
+class Instance:
+    kernel: Kernel
+    members: tuple[tuple[str, str], ...]  # of its struct: names, and codes from CODES
+    architecture: Architecture
+    folder: Path = KERNELS
+
+    @property
+    def function(self) -> str:
+        """An expression for it that is valid outside the namespace."""
+        return re.sub(r"\b(?!true|false)(?=[A-Za-z_])", "kernspec::", self.kernel.name)
+
+    @property
+    def layout(self) -> struct.Struct:
+        codes = "".join(code for _, code in self.members)
+        return struct.Struct(f"@{codes}0{max(codes, key=struct.calcsize)}")
+
+    @property
+    def offsets(self) -> list[int]:
+        codes = "".join(code for _, code in self.members)
+        return [struct.calcsize(f"@{codes[:at]}0{code}") for at, code in enumerate(codes)]
+
+    @property
+    def source(self) -> str:
+        """The kernel's file, and assertions that its struct is what the dispatcher fills."""
+        return "\n".join([f'#include "{self.kernel.file}"', *self._assertions(), ""])
+
+    def _assertions(self) -> Iterator[str]:
+        yield "template <class T> T parameter_of(void (*)(T));"
+        yield f"using Parameter = decltype(parameter_of(&{self.function}));"
+        yield f'static_assert(sizeof(Parameter) == {self.layout.size}, "arguments differ");'
+        yield "#if !ON_CUDA"  # NVRTC has no offsetof
+        for (name, code), offset in zip(self.members, self.offsets, strict=True):
+            member = f"decltype(Parameter::{name})"
+            yield (
+                f"static_assert(__builtin_offsetof(Parameter, {name}) == {offset}"
+                f" && sizeof({member}) == {struct.calcsize(code)}"
+                f" && __is_pointer({member}) == {int(code == 'Q')}"
+                f" && __is_floating_point({member}) == {int(code == 'f')},"
+                f' "the argument {name} differs in place or type");'
+            )
+        yield "#endif"
+
+    def options(self, backend: Backend) -> list[str]:
+        """The macros that platform.cuh asks for."""
+        card = self.architecture
+        macros = {f"ON_{each.upper()}": each == backend for each in ("cuda", "hip", "cpu")} | {
+            "WARP": self.kernel.warp_size,
+            "NVIDIA_SM": card.major * 10 + card.minor if card.vendor == "cuda" else 0,
+            "HAS_DOT2": card.vendor == "hip" and card.name not in WITHOUT_DOT2,
+        }
+        return ["-std=c++17", *(f"-D{name}={int(value)}" for name, value in macros.items())]
+
+    def includes(self) -> list[str]:
+        generated = folder_with("formats", {"formats.cuh": structs.header().encode()})
+        return [f"-I{self.folder}", f"-I{generated}"]
+
+    def key(self, *more: str) -> str:
+        """Changes with any text that the instance is compiled from."""
+        texts = {"formats.cuh": structs.header()}
+        waiting = [self.kernel.file, "layout.cuh"]
+        while waiting:
+            name = waiting.pop()
+            if name not in texts:
+                texts[name] = (self.folder / name).read_text()
+                waiting += INCLUDE.findall(texts[name])
+        return digest(self.source, *texts.values(), *more)
+
+
+def instance_of(launch: Launch, architecture: Architecture, folder: Path = KERNELS) -> Instance:
+    members = tuple((name, CODES[type(value)]) for name, value in launch.arguments.items())
+    return Instance(launch.kernel, members, architecture, folder)
+
+
+def instances_of(
+    plans: Iterable[Plan], architecture: Architecture, folder: Path = KERNELS
+) -> list[Instance]:
+    """Each once."""
+    launches = (launch for plan in plans for launch in plan.launches)
+    return list(dict.fromkeys(instance_of(each, architecture, folder) for each in launches))
+
+
+def argument_values(launch: Launch, addresses: Mapping[str, int]) -> list[int | float]:
+    """What `Instance.layout` packs, given the address of each buffer."""
+    values: list[int | float] = []
+    for name, argument in launch.arguments.items():
+        if isinstance(argument, Pointer):
+            values.append(addresses[argument.buffer] + argument.offset if argument.buffer else 0)
+        elif isinstance(argument, Int32) and not -(2**31) <= argument.value < 2**31:
+            raise InputError(f"{launch.kernel.name}: {name} is {argument.value}, beyond 32 bits")
+        else:
+            values.append(argument.value)
+    return values

@@ -1,0 +1,73 @@
+"""Compiles kernels with ziglang's clang: for the CPU runner, and for AMD cards with no ROCm."""
+
+from pathlib import Path
+
+from kernspec.impl import clang
+from kernspec.impl.cache import cached_bytes, cached_file, digest
+from kernspec.impl.runners.instances import KERNELS, Instance
+
+SCHEDULER = Path(__file__).with_name("simt.cpp")
+CPU = (
+    *("-x", "c++", "--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-c"),
+    *("-fno-exceptions", "-fno-stack-protector", "-fvisibility-inlines-hidden", "-nostdinc"),
+)
+# Nearly all of a test's time goes to compiling, so loops stay rolled. Kernels read bytes as words.
+CPU_KERNEL = (
+    *("-O1", "-DUNROLL=", "-fno-unroll-loops", "-fno-strict-aliasing", "-ffp-contract=off"),
+    *("-fno-math-errno", "-fsanitize=alignment,array-bounds", "-fsanitize-trap=all"),
+)
+CPU_ENTRY = """
+extern "C" void simt_kernel(const void* arguments) {{
+    {function}(*static_cast<const Parameter*>(arguments));
+}}
+SHARED __attribute__((used)) char never_empty;
+extern char __start_simt_shared[] __attribute__((visibility("hidden")));
+extern char __stop_simt_shared[] __attribute__((visibility("hidden")));
+extern "C" char* const simt_shared_bounds[2] = {{__start_simt_shared, __stop_simt_shared}};
+"""
+AMD = (
+    *("-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"),
+    *("-nostdinc", "-O3", "-fno-strict-aliasing", "-S"),
+)
+GLIBC = ("include", "libc/include/x86-linux-gnu", "libc/include/generic-glibc")
+LINUX = ("libc/include/x86-linux-any", "libc/include/any-linux-any")
+
+
+def scheduler_library() -> Path:
+    source = SCHEDULER.read_text()
+    options = [*CPU, "-O2", "-std=c++17", "-D__GLIBC_MINOR__=17"]
+    headers = [f"-I{KERNELS}", *clang.system_includes(*GLIBC, *LINUX)]
+    key = digest(clang.version(), source, (KERNELS / "platform/simt.h").read_text(), *options)
+    return cached_file("cpu", key, lambda: _library("simt", source, options + headers), ".so")
+
+
+def cpu_library(instance: Instance) -> Path:
+    entry = CPU_ENTRY.format(function=instance.function)
+    options = [*CPU, *CPU_KERNEL, *instance.options("cpu")]
+
+    def build() -> bytes:
+        return _library(
+            instance.kernel.name, instance.source + entry, options + instance.includes()
+        )
+
+    return cached_file("cpu", instance.key(clang.version(), entry, *options), build, ".so")
+
+
+def amd_assembly(instance: Instance) -> str:
+    """With the code object's metadata at its end."""
+    source = f"{instance.source}auto* instantiated = &{instance.function};\n"
+    options = [*AMD, *amd_target(instance), *instance.options("hip")]
+
+    def build() -> bytes:
+        return clang.compile_text(instance.kernel.name, source, options + instance.includes())
+
+    return cached_bytes("amd", instance.key(clang.version(), *options), build).decode()
+
+
+def amd_target(instance: Instance) -> list[str]:
+    wide = instance.kernel.warp_size > instance.architecture.warp_size
+    return [f"--offload-arch={instance.architecture.name}", *(["-mwavefrontsize64"] * wide)]
+
+
+def _library(name: str, source: str, options: list[str]) -> bytes:
+    return clang.link_shared([clang.compile_text(name, source, options)], "-Bsymbolic")

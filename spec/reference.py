@@ -1,0 +1,105 @@
+"""What the ops compute, in float64, on NumPy or CuPy arrays of plain numbers.
+
+`kernspec.spec.formats.codecs.restore` turns a quantized operand into such an array.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from kernspec.spec.arrays import Array, module_of
+
+Glu = Literal["swiglu", "geglu"]
+MOST_LOGITS = 2**26  # held at once
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Array | None = None,
+    sinks: Array | None = None,
+    *,
+    scale: float,
+    max_bias: float = 0.0,
+    softcap: float = 0.0,
+) -> Array:
+    """FLASH_ATTN_EXT: softmax(cap(scale · q·kᵀ) + slope · mask) · v.
+
+    q is (sequences, heads, queries, size), k and v (sequences, KV heads, keys, size), and the
+    result (sequences, queries, heads, size of v). The mask is (sequences, heads, queries or more,
+    keys), and repeats along its first two axes. A head's sink is one more logit, whose value is
+    zero. A row whose keys are all masked gives zeros.
+    """
+    xp = module_of(q)
+    sequences, heads, queries, _ = q.shape
+    out: Array = xp.empty((sequences, queries, heads, v.shape[-1]), np.float64)
+    step = max(1, MOST_LOGITS // k.shape[2])
+    for sequence, head in np.ndindex(sequences, heads):
+        shared = sequence * len(k) // sequences, head * k.shape[1] // heads
+        keys, values = (each[shared].astype(np.float64, copy=False) for each in (k, v))
+        sink = -math.inf if sinks is None else sinks[head].astype(np.float64)
+        for first in range(0, queries, step):
+            rows = slice(first, min(first + step, queries))
+            logits = q[sequence, head, rows].astype(np.float64) @ keys.T * scale
+            if softcap:
+                logits = softcap * xp.tanh(logits / softcap)
+            if mask is not None:
+                bias = mask[sequence % len(mask), head % mask.shape[1], rows].astype(np.float64)
+                logits += alibi_slope(head, heads, max_bias) * bias
+            top = xp.maximum(logits.max(-1, keepdims=True), sink)
+            top = xp.where(xp.isneginf(top), 0, top)
+            weights = xp.exp(logits - top)
+            total = weights.sum(-1, keepdims=True) + xp.exp(sink - top)
+            out[sequence, rows, head] = weights @ values / xp.where(total == 0, 1, total)
+    return out
+
+
+def alibi_slope(head: int, heads: int, max_bias: float) -> float:
+    """Heads beyond the largest power of two take the slopes between those of the others."""
+    power = 1 << heads.bit_length() - 1
+    position = head + 1 if head < power else head - power + 0.5
+    return math.pow(2, -max_bias * position / power)
+
+
+def matvec(
+    weights: Array,
+    x: Array,
+    gate: Array | None = None,
+    ids: Array | None = None,
+    *,
+    glu: Glu = "swiglu",
+) -> Array:
+    """MUL_MAT, or with ids MUL_MAT_ID; with a gate, glu(gate · x) times weights · x.
+
+    Weights are (rows, length), x is (columns, length), and the result (columns, rows).
+    With ids of (tokens, slots), weights are (experts, rows, length), x is (tokens, slots or 1,
+    length), and the result (tokens, slots, rows).
+    """
+    xp = module_of(x)
+    x = x.astype(np.float64)
+
+    def product(matrix: Array) -> Array:
+        if ids is None:
+            return x @ matrix.astype(np.float64, copy=False).T
+        out: Array = xp.empty((*ids.shape, matrix.shape[1]), np.float64)
+        for token, chosen in enumerate(ids.tolist()):
+            for slot, expert in enumerate(chosen):
+                out[token, slot] = matrix[expert].astype(np.float64) @ x[token, slot % x.shape[1]]
+        return out
+
+    if gate is None:
+        return product(weights)
+    g = product(gate)
+    # GELU in its tanh form, as ggml has it. The logistic function of 2z is (1 + tanh z) / 2.
+    z = g / 2 if glu == "swiglu" else math.sqrt(2 / math.pi) * (g + 0.044715 * g**3)
+    gated: Array = product(weights) * g * (1 + xp.tanh(z)) / 2
+    return gated
+
+
+def normalised_error(result: Array, expected: Array) -> float:
+    """Σ(result − expected)² / Σexpected², which test-backend-ops holds to 5e-4. NaN stays NaN."""
+    wrong = float(((result.astype(np.float64) - expected) ** 2).sum())
+    total = float((expected.astype(np.float64) ** 2).sum())
+    return wrong / total if total else wrong
