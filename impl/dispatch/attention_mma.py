@@ -1,0 +1,100 @@
+"""The MMA route of attention: how a block is shaped, and what it takes."""
+
+from attrs import frozen
+
+from kernspec.impl.dispatch.attention_plan import Blocks, Problem
+from kernspec.impl.dispatch.interface import WIDEST_LOAD, Kernel, Operand, divide_up
+
+SQUAD_THREADS, SQUAD_KEYS = 128, 64
+UNIT = 32  # values
+REGISTERS = 65536  # of a multiprocessor
+BLOCK_RESERVE = 1024  # bytes of shared memory that the system takes for each block
+
+
+@frozen
+class Tiling:
+    """kernels/attention_mma.cu says what these mean."""
+
+    rows: int
+    terms: int
+    squads: int
+    sides: int
+    stages: int
+    resident: int
+
+
+def has_tensor_cores(problem: Problem) -> bool:
+    card = problem.device.architecture
+    return card.vendor == "cuda" and 10 * card.major + card.minor >= 75
+
+
+def choose_tiling(problem: Problem) -> Tiling:
+    rows = next((rows for rows in (8, 16, 24) if problem.rows <= rows), 32)
+    return Tiling(rows, 1, 1, 1, 1, 1)
+
+
+def fits(problem: Problem, tiling: Tiling) -> bool:
+    each = shared_bytes(problem, tiling) + BLOCK_RESERVE
+    return tiling.resident * each <= problem.device.architecture.shared_most + BLOCK_RESERVE
+
+
+def mma_blocks(problem: Problem, tiling: Tiling) -> Blocks:
+    k, v = problem.k, problem.v
+    template = (
+        *(k.format, v.format, problem.key_size, problem.value_size, k.alignment, v.alignment),
+        *(_mask_alignment(problem), problem.softcap != 0),
+        *(tiling.rows, tiling.terms, tiling.squads, tiling.sides, tiling.stages, tiling.resident),
+        _fixed_bytes(problem, tiling),
+    )
+    kernel = Kernel(
+        "attention_mma.cu",
+        "attention_mma",
+        template,
+        32,
+        tiling.squads * SQUAD_THREADS,
+        family="mma",
+        head_size=problem.key_size,
+        formats=(k.format, v.format),
+    )
+    keys = tiling.squads * SQUAD_KEYS
+    shared = shared_bytes(problem, tiling)
+    return Blocks(kernel, shared, tiling.rows, keys, tiling.resident, 256, early=True)
+
+
+def shared_bytes(problem: Problem, tiling: Tiling) -> int:
+    pitch = _pitch(2 * tiling.squads * SQUAD_KEYS, max(2, _mask_alignment(problem)))
+    return _fixed_bytes(problem, tiling) + tiling.stages * _mask_lines(problem, tiling.rows) * pitch
+
+
+def _fixed_bytes(problem: Problem, tiling: Tiling) -> int:
+    """`MmaBlock::Shared`, whose kernel asserts that this is its size."""
+    panels = divide_up(problem.key_size, 64) + tiling.squads
+    staged = SQUAD_KEYS * (_row_pitch(problem.k) + _row_pitch(problem.v))
+    loop = 128 * tiling.rows * tiling.terms * panels + tiling.stages * tiling.squads * staged
+    slots = divide_up(problem.value_size, UNIT) * UNIT + 4
+    output = 4 * (tiling.squads // tiling.sides) * tiling.rows * slots
+    return max(loop, output) + 4 * tiling.rows * (4 + 4 * tiling.squads)
+
+
+def _row_pitch(cache: Operand) -> int:
+    return _pitch(cache.row_size, cache.alignment)
+
+
+def _pitch(size: int, alignment: int) -> int:
+    chunks = divide_up(size + WIDEST_LOAD - alignment, WIDEST_LOAD)
+    return (chunks // 2 * 2 + 1) * WIDEST_LOAD
+
+
+def _mask_alignment(problem: Problem) -> int:
+    if problem.mask is None:
+        return 0
+    return WIDEST_LOAD if problem.mask.alignment == WIDEST_LOAD else 2
+
+
+def _mask_lines(problem: Problem, rows: int) -> int:
+    """The most rows of the mask that a block needs."""
+    if problem.mask is None:
+        return 0
+    if problem.mask.strides[1] != 0:
+        return rows
+    return min(rows, problem.queries, divide_up(rows - 1, problem.group) + 1)

@@ -1,0 +1,309 @@
+// Attention on tensor cores, on K and V as they are stored.
+//
+// Both products are transposed, Sᵀ = K · Qᵀ and Oᵀ = Vᵀ · Pᵀ. So K and V are the operands in
+// registers, decoded once for all of a block's rows, and few rows waste little. In the first
+// product each warp takes 16 keys of a tile. In the second it takes some units of V.
+//
+// All warps share one softmax reference for each row. It is raised only when a weight would
+// overflow f16, so that most tiles need no maximum across warps and no rescaling.
+#include "attention/fragments.cuh"
+#include "attention/mask.cuh"
+#include "attention/rows.cuh"
+
+namespace kernspec {
+
+// A new reference gives the heaviest key a weight of 2^7, and stands until a weight passes 2^15.
+constexpr float HEADROOM = 7.0f, HEAVIEST_WEIGHT = 32768.0f;
+
+// MASKED   0 for no mask, or else the mask's alignment
+// ROWS     of a block, a multiple of 8
+// TERMS    2 to carry Q and the weights as sums of two halves, which is nearly as exact as f32
+// SQUADS   of a block; a tile has 64 keys for each
+// SIDES    squads that share their keys in the second product, each taking other units of V
+// STAGES   tiles in shared memory
+template <class Keys, class Values, int MASKED, bool CAPPED, int ROWS, int TERMS, int SQUADS, int SIDES, int STAGES>
+struct MmaBlock {
+    static constexpr int WARPS = SQUAD * SQUADS, THREADS = WARPS * WARP, KEYS = 16 * WARPS;
+    static constexpr int COLUMNS = ROWS * TERMS, TILES = COLUMNS / 8, ROW_TILES = ROWS / 8;
+    static constexpr int SHARERS = SQUAD * SIDES;  // warps among which V's units are shared out
+    static constexpr int OWN_UNITS = (Values::UNITS + SHARERS - 1) / SHARERS;
+    static constexpr int OWN_SUMS = (COLUMNS + 16 * SQUAD - 1) / (16 * SQUAD);
+    static constexpr int QUERY_PANELS = (Keys::UNITS + 1) / 2;
+    using Operand = Panels<COLUMNS>;
+    using Mask = StagedMask<KEYS, MASKED ? MASKED : CHUNK>;
+    using Scores = float[TILES][4];
+
+    // The staged tiles of the mask follow. impl/dispatch/attention_mma.py adds up the same sizes.
+    struct alignas(CHUNK) Shared {
+        union {
+            struct {
+                u8 queries[QUERY_PANELS * Operand::BYTES], weights[SQUADS * Operand::BYTES];
+                u8 keys[STAGES][KEYS * Keys::PITCH], values[STAGES][KEYS * Values::PITCH];
+            } loop;
+            float output[SQUADS / SIDES][ROWS][Values::UNITS * UNIT + 4];  // 4 avoids conflicts
+        };
+        float references[ROWS], factors[ROWS], slopes[ROWS];
+        int mask_offsets[ROWS];
+        float partial[WARPS][ROWS];  // each warp's maxima, and in the end each squad's sums
+    };
+
+    const AttentionArguments& a;
+    const Work<ROWS, KEYS> work{a};
+    Shared& shared = *dynamic_shared<Shared>();
+    const u32 lane = lane_index(), warp = warp_index(), squad = warp / SQUAD;
+    const Keys keys{{a.k, a.k_extent}, work.key_offset(0), a.k_key};
+    const Values values{{a.v, a.v_extent}, work.value_offset(0), a.v_key};
+    const Mask mask{work, dynamic_shared<u8>(sizeof(Shared))};
+    const Operand queries{shared.loop.queries}, weights{shared.loop.weights};
+    float output[OWN_UNITS][2][TILES][4] = {};
+    float sums[OWN_SUMS][4] = {};
+
+    DEVICE explicit MmaBlock(const AttentionArguments& arguments) : a(arguments) {}
+
+    // K and V take turns in the queue, and each is fetched again as soon as its place is free.
+    DEVICE void run() {
+        CopyQueue queue;
+        Queries<typename Keys::Format, Keys::VALUES, ROWS, WARPS> fetched(work);
+        NO_UNROLL for (int stage = 0; stage < STAGES; ++stage) {
+            fetch_keys(queue, stage, stage);
+            fetch_values(queue, stage, stage);
+        }
+        prepare_rows(fetched);
+
+        constexpr int AHEAD = 2 * (STAGES - 1);  // batches behind the one that is needed next
+        bool has_references = false;
+        for (int tile = 0, stage = 0, last_stage = 0; tile < work.tiles; ++tile) {
+            if (tile == 0) queue.wait<AHEAD + 1>();
+            else queue.wait<AHEAD>();
+            const bool visible = sync_block_any(!MASKED || mask.template shows_any<THREADS>(stage));
+            if (tile > 0) fetch_values(queue, tile - 1 + STAGES, last_stage);
+
+            Scores logits;
+            bool stale = visible && !has_references;
+            if (visible) {
+                multiply_keys(logits, stage);
+                make_logits(logits, tile, stage);
+                if (has_references) stale = weigh(logits);
+            }
+            queue.wait<AHEAD>();
+            stale = sync_block_any(stale);
+            fetch_keys(queue, tile + STAGES, stage);
+            if (stale) {
+                raise_references(logits);
+                weigh(logits);
+                sync_block();
+                has_references = true;
+            }
+            if (visible) multiply_values(stage);
+            last_stage = stage;
+            stage = stage + 1 == STAGES ? 0 : stage + 1;
+        }
+        write_results();
+    }
+
+    DEVICE void fetch_keys(CopyQueue& queue, int tile, int stage) {
+        if (tile < work.tiles) {
+            const int first = work.first_key(tile);
+            if constexpr (MASKED) mask.template fetch<THREADS>(queue, work, first, stage);
+            keys.template fetch<KEYS, THREADS>(queue, shared.loop.keys[stage], first, a.keys);
+        }
+        queue.end_batch();
+    }
+
+    DEVICE void fetch_values(CopyQueue& queue, int tile, int stage) {
+        if (tile < work.tiles) {
+            values.template fetch<KEYS, THREADS>(queue, shared.loop.values[stage], work.first_key(tile), a.keys);
+        }
+        queue.end_batch();
+    }
+
+    template <class Fetched> DEVICE void prepare_rows(Fetched& fetched) {
+        if (const int index = thread_x(); index < ROWS) {
+            const Row row = work.row(index);
+            shared.references[index] = Softmax{}.reference;
+            shared.slopes[index] = mask_slope(a, row.head);
+            if constexpr (MASKED) shared.mask_offsets[index] = mask.offset_of(work, index);
+        }
+        fetched.template hand_over<Keys::UNITS * UNIT>([&](int row, int position, float value) {
+            const int slot = slot_of<typename Keys::Format>(position);
+            const half rounded = to_half(value);
+            store(queries.at(row, slot), rounded);
+            if constexpr (TERMS == 2) store(queries.at(ROWS + row, slot), to_half(value - to_float(rounded)));
+        });
+        publish_panels();
+    }
+
+    // The entries of a table by row that belong to this lane's two columns of a tile.
+    DEVICE Floats2 own_two(const float* table, int tile) const {
+        return load<Floats2>(table + tile % ROW_TILES * 8 + lane % 4 * 2);
+    }
+
+    DEVICE void multiply_keys(Scores& scores, int stage) const {
+        const u8* rows = shared.loop.keys[stage] + 16 * warp * Keys::PITCH;
+        UNROLL for (int unit = 0; unit < Keys::UNITS; ++unit) {
+            UnitFragments fragments;
+            keys.key_fragments(rows, unit, fragments);
+            begin_products();
+            UNROLL for (int part = 0; part < 2; ++part) {
+                const int depth = unit * UNIT + 16 * part;
+                if (depth < Keys::VALUES) multiply(scores, fragments[part], queries, depth, depth > 0);
+            }
+            if (unit + 1 < Keys::UNITS) end_products<1>();
+            else end_products<0>();
+        }
+        collect(scores);
+    }
+
+    DEVICE void make_logits(Scores& scores, int tile, int stage) const {
+        const Logits<CAPPED> logits(a);
+        UNROLL for (int rows = 0; rows < ROW_TILES; ++rows) {
+            half2 biases[2];
+            if constexpr (MASKED) mask.fragment(biases, stage, shared.mask_offsets + 8 * rows, 16 * warp);
+            const Floats2 slopes = own_two(shared.slopes, rows);
+            UNROLL for (int i = 0; i < 4; ++i) {
+                float& score = scores[rows][i];
+                if constexpr (TERMS == 2) score += scores[ROW_TILES + rows][i];
+                if constexpr (MASKED) {
+                    score = logits.of(score, i % 2 ? high(biases[i / 2]) : low(biases[i / 2]), slopes.at[i % 2]);
+                } else {
+                    score = logits.of(score);
+                }
+            }
+        }
+        if (const int present = a.keys - work.first_key(tile); present < KEYS) {
+            UNROLL for (int i = 0; i < 4 * ROW_TILES; ++i) {
+                const int key = 16 * warp + lane / 4 + i % 4 / 2 * 8;
+                if (key >= present) scores[i / 4][i % 4] = -infinity();
+            }
+        }
+    }
+
+    // Stores the weights, and tells whether one of them is too heavy for the references.
+    DEVICE bool weigh(const Scores& logits) const {
+        float heaviest = 0.0f;
+        UNROLL for (int rows = 0; rows < ROW_TILES; ++rows) {
+            const Floats2 references = own_two(shared.references, rows);
+            float w[4];
+            UNROLL for (int i = 0; i < 4; ++i) w[i] = Softmax{references.at[i % 2]}.weight(logits[rows][i]);
+            heaviest = maximum(heaviest, maximum(maximum(w[0], w[1]), maximum(w[2], w[3])));
+            UNROLL for (int term = 0; term < TERMS; ++term) {
+                const half2 upper = to_half2(w[0], w[1]), lower = to_half2(w[2], w[3]);
+                store_fragment(weights, term * ROWS + 8 * rows, 16 * warp, upper, lower);
+                w[0] -= to_float(low(upper)), w[1] -= to_float(high(upper));
+                w[2] -= to_float(low(lower)), w[3] -= to_float(high(lower));
+            }
+        }
+        publish_panels();
+        return heaviest > HEAVIEST_WEIGHT;
+    }
+
+    DEVICE void raise_references(const Scores& logits) {
+        UNROLL for (int i = 0; i < 2 * ROW_TILES; ++i) {
+            float most = maximum(logits[i / 2][i % 2], logits[i / 2][i % 2 + 2]);
+            UNROLL for (int step = 4; step < WARP; step *= 2) most = maximum(most, shuffle_xor(most, step));
+            if (lane < 4) shared.partial[warp][i / 2 * 8 + 2 * lane + i % 2] = most;
+        }
+        sync_block();
+        if (const int row = thread_x(); row < ROWS) {
+            float most = shared.partial[0][row];
+            UNROLL for (int other = 1; other < WARPS; ++other) most = maximum(most, shared.partial[other][row]);
+            Softmax softmax{shared.references[row]};
+            shared.factors[row] = softmax.raise(most - HEADROOM);
+            shared.references[row] = softmax.reference;
+        }
+        sync_block();
+        UNROLL for (int tile = 0; tile < TILES; ++tile) {
+            const Floats2 factors = own_two(shared.factors, tile);
+            UNROLL for (int i = 0; i < 8 * OWN_UNITS; ++i) output[i / 8][i / 4 % 2][tile][i % 4] *= factors.at[i % 2];
+        }
+        UNROLL for (int i = 0; i < 2 * OWN_SUMS; ++i) {
+            sums[i / 2][i % 2 * 2] *= shared.factors[summed_column(i / 2, lane / 4 + i % 2 * 8) % ROWS];
+        }
+    }
+
+    // A squad sums the weights of its own keys, by a product with ones. Its warps take 16 columns
+    // in turn, which needs fewer registers than a sum for each column in each thread.
+    DEVICE u32 summed_column(int turn, u32 index) const { return 16 * (SQUAD * turn + warp % SQUAD) + index; }
+
+    DEVICE void sum_weights() {
+        const half2 ones[2] = {{0x3C003C00}, {0x3C003C00}};
+        UNROLL for (int turn = 0; turn < OWN_SUMS; ++turn) {
+            if (summed_column(turn, 0) >= COLUMNS) break;
+            const u32 column = least<u32>(summed_column(turn, lane % 16), COLUMNS - 1);
+            UNROLL for (int step = 0; step < SQUAD; ++step) {
+                half2 fragment[4];
+                load_matrices<false>(fragment, weights.at(column, 16 * (SQUAD * squad + step) + lane / 16 * 8));
+                mma(sums[turn], fragment, ones);
+            }
+        }
+    }
+
+    DEVICE u32 own_unit(int turn) const { return turn * SHARERS + warp % SHARERS; }
+
+    DEVICE void multiply_values(int stage) {
+        sum_weights();
+        const u32 first_squad = squad / SIDES * SIDES;
+        const Operand own_weights{weights.start + first_squad * Operand::BYTES};
+        const u8* rows = shared.loop.values[stage] + 16 * SQUAD * first_squad * Values::PITCH;
+        constexpr int STEPS = SHARERS * OWN_UNITS;
+        UNROLL for (int step = 0; step < STEPS; ++step) {
+            const int key = step / OWN_UNITS * 16, turn = step % OWN_UNITS;
+            // A warp with no unit left must still join its squad's product.
+            const u32 unit = (turn + 1) * SHARERS <= Values::UNITS ? own_unit(turn) : least<u32>(own_unit(turn), Values::UNITS - 1);
+            UnitFragments fragments;
+            values.value_fragments(rows + key * Values::PITCH, unit, fragments);
+            begin_products();
+            UNROLL for (int part = 0; part < 2; ++part) multiply(output[turn][part], fragments[part], own_weights, key, true);
+            if (step + 1 < STEPS) end_products<1>();
+            else end_products<0>();
+        }
+        UNROLL for (int i = 0; i < 2 * OWN_UNITS; ++i) collect(output[i / 2][i % 2]);
+    }
+
+    DEVICE void write_results() {
+        sync_block();
+        UNROLL for (int turn = 0; turn < OWN_UNITS; ++turn) {
+            if (own_unit(turn) >= Values::UNITS) break;
+            UNROLL for (int i = 0; i < 8 * ROW_TILES; ++i) {
+                const int rows = i / 8, part = i / 4 % 2, entry = i % 4;
+                float value = output[turn][part][rows][entry];
+                if constexpr (TERMS == 2) value += output[turn][part][ROW_TILES + rows][entry];
+                const int slot = own_unit(turn) * UNIT + 16 * part + entry / 2 * 8 + lane / 4;
+                shared.output[squad / SIDES][8 * rows + lane % 4 * 2 + entry % 2][slot] = value;
+            }
+        }
+        UNROLL for (int i = 0; i < 2 * OWN_SUMS; ++i) {
+            const u32 column = summed_column(i / 2, lane / 4 + i % 2 * 8);
+            if (lane % 4 != 0 || column >= COLUMNS) continue;
+            shared.partial[squad * TERMS + column / ROWS][column % ROWS] = sums[i / 2][i % 2 * 2];
+        }
+        sync_block();
+        using V = typename Values::Format;
+        const auto softmax_of = [&](int row) {
+            Softmax softmax{shared.references[row]};
+            UNROLL for (int i = 0; i < SQUADS * TERMS; ++i) softmax.sum += shared.partial[i][row];
+            return softmax;
+        };
+        write_rows<V, Values::VALUES, WARPS>(work, softmax_of, [&](int row, int position) {
+            float value = shared.output[0][row][slot_of<V>(position)];
+            UNROLL for (int i = 1; i < SQUADS / SIDES; ++i) value += shared.output[i][row][slot_of<V>(position)];
+            return value;
+        });
+    }
+};
+
+// BLOCKS is how many blocks the registers of a multiprocessor must hold. SHARED_BYTES is what the
+// dispatcher reserves before the mask.
+template <class K, class V, int K_SIZE, int V_SIZE, int K_ALIGNMENT, int V_ALIGNMENT, int MASKED, bool CAPPED,
+          int ROWS, int TERMS, int SQUADS, int SIDES, int STAGES, int BLOCKS, int SHARED_BYTES>
+KERNEL(SQUADS * SQUAD * WARP, BLOCKS) attention_mma(const AttentionArguments a) {
+    using Block = MmaBlock<Cache<K, K_SIZE, K_ALIGNMENT>, Cache<V, V_SIZE, V_ALIGNMENT>, MASKED, CAPPED, ROWS,
+                           TERMS, SQUADS, SIDES, STAGES>;
+    static_assert(sizeof(typename Block::Shared) == SHARED_BYTES);
+    Block block(a);
+    wait_for_previous_launch();
+    let_next_launch_start();
+    block.run();
+}
+
+}  // namespace kernspec
