@@ -1,0 +1,1 @@
+"""Runs ops on a ggml that the user has built, through ctypes."""
