@@ -30,6 +30,7 @@ KERNEL(WARPS * WARP, 1) attention_combine(const CombineArguments a) {
     let_next_launch_start();
     wait_for_previous_launch();
 
+    const float sink = sink_of(a, head);
     Partial total;
     for (int first = member; first < a.splits; first += BATCH * TEAM) {
         Partial batch[BATCH];
@@ -51,7 +52,8 @@ KERNEL(WARPS * WARP, 1) attention_combine(const CombineArguments a) {
         if (member != 0) return;
         UNROLL for (int other = 1; other < TEAM; ++other) total.add(totals[thread_x() + other * WARP]);
     }
-    if (wanted == row) finish<V, SIZE>(a, row, head, strip, total.strip, total.softmax);
+    if (wanted != row) return;
+    write_output<V, SIZE>(a.out + row * SIZE, strip, total.strip, final_factor(total.softmax, sink));
 }
 
 }  // namespace kernspec

@@ -30,7 +30,7 @@ struct MmaBlock {
     static constexpr int OWN_SUMS = (COLUMNS + 16 * SQUAD - 1) / (16 * SQUAD);
     static constexpr int QUERY_PANELS = (Keys::UNITS + 1) / 2;
     using Operand = Panels<COLUMNS>;
-    using Mask = StagedMask<KEYS, MASKED ? MASKED : CHUNK>;
+    using Mask = StagedMask<ROWS, KEYS, MASKED ? MASKED : CHUNK, THREADS>;
     using Scores = float[TILES][4];
 
     // The staged tiles of the mask follow. impl/dispatch/attention_mma.py adds up the same sizes.
@@ -50,9 +50,10 @@ struct MmaBlock {
     const AttentionArguments& a;
     const Work<ROWS, KEYS> work{a};
     Shared& shared = *dynamic_shared<Shared>();
-    const u32 lane = lane_index(), warp = warp_index(), squad = warp / SQUAD;
-    const Keys keys{{a.k, a.k_extent}, work.key_offset(0), a.k_key};
-    const Values values{{a.v, a.v_extent}, work.value_offset(0), a.v_key};
+    // The shuffle tells the compiler that a warp's lanes agree.
+    const u32 lane = lane_index(), warp = shuffle(warp_index(), 0), squad = warp / SQUAD;
+    const Keys keys{a.k, a.k_extent, work.key_offset(0), a.k_key, a.keys};
+    const Values values{a.v, a.v_extent, work.value_offset(0), a.v_key, a.keys};
     const Mask mask{work, dynamic_shared<u8>(sizeof(Shared))};
     const Operand queries{shared.loop.queries}, weights{shared.loop.weights};
     float output[OWN_UNITS][2][TILES][4] = {};
@@ -64,30 +65,31 @@ struct MmaBlock {
     DEVICE void run() {
         CopyQueue queue;
         Queries<typename Keys::Format, Keys::VALUES, ROWS, WARPS> fetched(work);
+        const int start = work.first_key(), step = work.key_step();
         NO_UNROLL for (int stage = 0; stage < STAGES; ++stage) {
-            fetch_keys(queue, stage, stage);
-            fetch_values(queue, stage, stage);
+            fetch_keys(queue, start + stage * step, stage);
+            fetch_values(queue, start + stage * step, stage);
         }
         prepare_rows(fetched);
 
         constexpr int AHEAD = 2 * (STAGES - 1);  // batches behind the one that is needed next
         bool has_references = false;
-        for (int tile = 0, stage = 0, last_stage = 0; tile < work.tiles; ++tile) {
-            if (tile == 0) queue.wait<AHEAD + 1>();
+        for (int key = start, stage = 0, last_stage = 0; key < a.keys; key += step) {
+            if (key == start) queue.wait<AHEAD + 1>();
             else queue.wait<AHEAD>();
-            const bool visible = sync_block_any(!MASKED || mask.template shows_any<THREADS>(stage));
-            if (tile > 0) fetch_values(queue, tile - 1 + STAGES, last_stage);
+            const bool visible = sync_block_any(!MASKED || mask.shows_any(stage));
+            if (key != start) fetch_values(queue, key + (STAGES - 1) * step, last_stage);
 
             Scores logits;
             bool stale = visible && !has_references;
             if (visible) {
                 multiply_keys(logits, stage);
-                make_logits(logits, tile, stage);
+                make_logits(logits, key, stage);
                 if (has_references) stale = weigh(logits);
             }
             queue.wait<AHEAD>();
             stale = sync_block_any(stale);
-            fetch_keys(queue, tile + STAGES, stage);
+            fetch_keys(queue, key + STAGES * step, stage);
             if (stale) {
                 raise_references(logits);
                 weigh(logits);
@@ -101,19 +103,16 @@ struct MmaBlock {
         write_results();
     }
 
-    DEVICE void fetch_keys(CopyQueue& queue, int tile, int stage) {
-        if (tile < work.tiles) {
-            const int first = work.first_key(tile);
-            if constexpr (MASKED) mask.template fetch<THREADS>(queue, work, first, stage);
-            keys.template fetch<KEYS, THREADS>(queue, shared.loop.keys[stage], first, a.keys);
+    DEVICE void fetch_keys(CopyQueue& queue, int first_key, int stage) {
+        if (first_key < a.keys) {
+            if constexpr (MASKED) mask.fetch(queue, first_key, stage);
+            keys.fetch(queue, shared.loop.keys[stage], first_key);
         }
         queue.end_batch();
     }
 
-    DEVICE void fetch_values(CopyQueue& queue, int tile, int stage) {
-        if (tile < work.tiles) {
-            values.template fetch<KEYS, THREADS>(queue, shared.loop.values[stage], work.first_key(tile), a.keys);
-        }
+    DEVICE void fetch_values(CopyQueue& queue, int first_key, int stage) {
+        if (first_key < a.keys) values.fetch(queue, shared.loop.values[stage], first_key);
         queue.end_batch();
     }
 
@@ -122,7 +121,7 @@ struct MmaBlock {
             const Row row = work.row(index);
             shared.references[index] = Softmax{}.reference;
             shared.slopes[index] = mask_slope(a, row.head);
-            if constexpr (MASKED) shared.mask_offsets[index] = mask.offset_of(work, index);
+            if constexpr (MASKED) shared.mask_offsets[index] = mask.offset_of(index);
         }
         fetched.template hand_over<Keys::UNITS * UNIT>([&](int row, int position, float value) {
             const int slot = slot_of<typename Keys::Format>(position);
@@ -138,23 +137,34 @@ struct MmaBlock {
         return load<Floats2>(table + tile % ROW_TILES * 8 + lane % 4 * 2);
     }
 
-    DEVICE void multiply_keys(Scores& scores, int stage) const {
-        const u8* rows = shared.loop.keys[stage] + 16 * warp * Keys::PITCH;
-        UNROLL for (int unit = 0; unit < Keys::UNITS; ++unit) {
+    // While tensor cores use one unit, the next is expanded and the one after it is read.
+    template <class Rows, bool KEYS_DOWN, int STEPS, class Read, class Use>
+    static DEVICE void multiply_units(Read read, Use use) {
+        PackedUnit next = read(0);
+        UNROLL for (int step = 0; step < STEPS; ++step) {
+            const PackedUnit packed = next;
+            if (step + 1 < STEPS) next = read(step + 1);
             UnitFragments fragments;
-            keys.key_fragments(rows, unit, fragments);
+            Rows::template expand_unit<KEYS_DOWN>(packed, fragments);
             begin_products();
-            UNROLL for (int part = 0; part < 2; ++part) {
-                const int depth = unit * UNIT + 16 * part;
-                if (depth < Keys::VALUES) multiply(scores, fragments[part], queries, depth, depth > 0);
-            }
-            if (unit + 1 < Keys::UNITS) end_products<1>();
+            UNROLL for (int part = 0; part < 2; ++part) use(step, part, fragments[part]);
+            if (step + 1 < STEPS) end_products<1>();
             else end_products<0>();
         }
+    }
+
+    DEVICE void multiply_keys(Scores& scores, int stage) const {
+        const u8* rows = shared.loop.keys[stage] + 16 * warp * Keys::PITCH;
+        multiply_units<Keys, true, Keys::UNITS>(
+            [&](int unit) { return keys.read_keys(rows, unit); },
+            [&](int unit, int part, const half2 (&fragment)[4]) {
+                const int depth = unit * UNIT + 16 * part;
+                if (depth < Keys::VALUES) multiply(scores, fragment, queries, depth, depth > 0);
+            });
         collect(scores);
     }
 
-    DEVICE void make_logits(Scores& scores, int tile, int stage) const {
+    DEVICE void make_logits(Scores& scores, int first_key, int stage) const {
         const Logits<CAPPED> logits(a);
         UNROLL for (int rows = 0; rows < ROW_TILES; ++rows) {
             half2 biases[2];
@@ -170,7 +180,7 @@ struct MmaBlock {
                 }
             }
         }
-        if (const int present = a.keys - work.first_key(tile); present < KEYS) {
+        if (const int present = a.keys - first_key; present < KEYS) {
             UNROLL for (int i = 0; i < 4 * ROW_TILES; ++i) {
                 const int key = 16 * warp + lane / 4 + i % 4 / 2 * 8;
                 if (key >= present) scores[i / 4][i % 4] = -infinity();
@@ -245,18 +255,16 @@ struct MmaBlock {
         const u32 first_squad = squad / SIDES * SIDES;
         const Operand own_weights{weights.start + first_squad * Operand::BYTES};
         const u8* rows = shared.loop.values[stage] + 16 * SQUAD * first_squad * Values::PITCH;
-        constexpr int STEPS = SHARERS * OWN_UNITS;
-        UNROLL for (int step = 0; step < STEPS; ++step) {
-            const int key = step / OWN_UNITS * 16, turn = step % OWN_UNITS;
-            // A warp with no unit left must still join its squad's product.
-            const u32 unit = (turn + 1) * SHARERS <= Values::UNITS ? own_unit(turn) : least<u32>(own_unit(turn), Values::UNITS - 1);
-            UnitFragments fragments;
-            values.value_fragments(rows + key * Values::PITCH, unit, fragments);
-            begin_products();
-            UNROLL for (int part = 0; part < 2; ++part) multiply(output[turn][part], fragments[part], own_weights, key, true);
-            if (step + 1 < STEPS) end_products<1>();
-            else end_products<0>();
-        }
+        multiply_units<Values, false, SHARERS * OWN_UNITS>(
+            [&](int step) {
+                // A warp with no unit left must still join its squad's product.
+                const u32 unit = own_unit(step % OWN_UNITS);
+                const u32 existing = Values::UNITS % SHARERS == 0 ? unit : least<u32>(unit, Values::UNITS - 1);
+                return values.read_values(rows + step / OWN_UNITS * 16 * Values::PITCH, existing);
+            },
+            [&](int step, int part, const half2 (&fragment)[4]) {
+                multiply(output[step % OWN_UNITS][part], fragment, own_weights, step / OWN_UNITS * 16, true);
+            });
         UNROLL for (int i = 0; i < 2 * OWN_UNITS; ++i) collect(output[i / 2][i % 2]);
     }
 
@@ -284,7 +292,7 @@ struct MmaBlock {
             UNROLL for (int i = 0; i < SQUADS * TERMS; ++i) softmax.sum += shared.partial[i][row];
             return softmax;
         };
-        write_rows<V, Values::VALUES, WARPS>(work, softmax_of, [&](int row, int position) {
+        write_rows<V, Values::VALUES, ROWS, WARPS>(work, softmax_of, [&](int row, int position) {
             float value = shared.output[0][row][slot_of<V>(position)];
             UNROLL for (int i = 1; i < SQUADS / SIDES; ++i) value += shared.output[i][row][slot_of<V>(position)];
             return value;
@@ -297,8 +305,10 @@ struct MmaBlock {
 template <class K, class V, int K_SIZE, int V_SIZE, int K_ALIGNMENT, int V_ALIGNMENT, int MASKED, bool CAPPED,
           int ROWS, int TERMS, int SQUADS, int SIDES, int STAGES, int BLOCKS, int SHARED_BYTES>
 KERNEL(SQUADS * SQUAD * WARP, BLOCKS) attention_mma(const AttentionArguments a) {
-    using Block = MmaBlock<Cache<K, K_SIZE, K_ALIGNMENT>, Cache<V, V_SIZE, V_ALIGNMENT>, MASKED, CAPPED, ROWS,
-                           TERMS, SQUADS, SIDES, STAGES>;
+    constexpr int KEYS = 16 * SQUAD * SQUADS, THREADS = SQUADS * SQUAD * WARP;
+    using Keys = Cache<K, K_SIZE, K_ALIGNMENT, KEYS, THREADS>;
+    using Values = Cache<V, V_SIZE, V_ALIGNMENT, KEYS, THREADS>;
+    using Block = MmaBlock<Keys, Values, MASKED, CAPPED, ROWS, TERMS, SQUADS, SIDES, STAGES>;
     static_assert(sizeof(typename Block::Shared) == SHARED_BYTES);
     Block block(a);
     wait_for_previous_launch();

@@ -52,7 +52,8 @@ template <class K, class V, int SIZE, int K_ALIGNMENT> struct Dot2Decoder {
         half2 at[4];
         DEVICE Key(const u8* row, u32 part) {
             // Only f16 and bf16 have all their units aligned alike.
-            decode_pairs<K, SIZE>(Along<K::quantized ? 2 : K_ALIGNMENT>{row, part % 4 * 2}, part / 4, at);
+            const Along<K::quantized ? 2 : K_ALIGNMENT> pieces{row, part % 4 * 2};
+            expand<K>(read_pairs<K, SIZE>(pieces, part / 4), at);
         }
         DEVICE float dot(const Query* query, float sum) const {
             const auto pairs = load<Vector<half2, 4>>(query);
@@ -63,7 +64,7 @@ template <class K, class V, int SIZE, int K_ALIGNMENT> struct Dot2Decoder {
     struct Values {
         half2 at[4];
         DEVICE Values(const u8* row, const u8* other_row, u32 piece) {
-            decode_pairs<V, SIZE>(Across{row, other_row, piece % 8}, piece / 8, at);
+            expand<V>(read_pairs<V, SIZE>(Across{row, other_row, piece % 8}, piece / 8), at);
         }
         DEVICE void add(Floats2 weights, float (&sums)[4]) const {
             const half2 pair = to_half2(weights.at[0], weights.at[1]);

@@ -7,6 +7,13 @@ namespace kernspec {
 
 constexpr int CHUNK = 16;  // bytes that one instruction copies
 
+// A chunk of which only the bytes from `first` up to `end` may be read. The others become zeros.
+DEVICE void copy_in_pieces(u8* to, const u8* from, int first, int end) {
+    NO_UNROLL for (int at = 0; at < CHUNK; at += 2) {
+        store(to + at, first <= at && at < end ? load<u16>(from + at) : u16(0));
+    }
+}
+
 #if ON_CUDA
 
 DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
@@ -18,6 +25,15 @@ struct CopyQueue {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
 #else
         store(to, load<Words4>(from));
+#endif
+    }
+    // Reads only the first `size` bytes, and writes zeros for the rest.
+    DEVICE void start(u8* to, const u8* from, int size) {
+#if NVIDIA_SM >= 80
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(size));
+#else
+        if (size == CHUNK) start(to, from);
+        else copy_in_pieces(to, from, 0, size);
 #endif
     }
     DEVICE void end_batch() {
@@ -41,9 +57,11 @@ struct CopyQueue {
     struct Copy { Words4 words; u8* to; int batch; } copies[CAPACITY];
     int started = 0, landed = 0, batch = 0;
 
-    __attribute__((noinline)) void start(u8* to, const u8* from) {
+    __attribute__((noinline)) void start(u8* to, const u8* from, int size = CHUNK) {
         if (started - landed == CAPACITY) simt_fail("has too many copies in flight");
-        copies[started++ % CAPACITY] = {load<Words4>(from), to, batch};
+        if (u64(from) % CHUNK != 0) simt_fail("copies from a misaligned address");
+        Copy& copy = copies[started++ % CAPACITY] = {{}, to, batch};
+        copy_in_pieces(reinterpret_cast<u8*>(&copy.words), from, 0, size);
         store(to, Words4{~0u, ~0u, ~0u, ~0u});
     }
     void end_batch() { ++batch; }
@@ -58,62 +76,69 @@ struct CopyQueue {
 
 // Rows of a tensor in shared memory, as they are stored. A row may start at any multiple of
 // ALIGNMENT, so what is copied is the aligned chunks around it, and it keeps its offset in them.
-template <int ROW_BYTES, int ALIGNMENT> struct StagedRows {
+template <int ROW_BYTES, int ALIGNMENT, int THREADS> struct StagedRows {
     static constexpr int CHUNKS = (ROW_BYTES + CHUNK - ALIGNMENT + CHUNK - 1) / CHUNK;
     static constexpr int PITCH = (CHUNKS | 1) * CHUNK;  // odd, which spreads rows over the banks
+    // A team of threads takes a row, and a pass takes a multiple of 8, after which shifts repeat.
+    static constexpr int TEAM = CHUNKS < THREADS / 8 ? CHUNKS : THREADS / 8;
+    static constexpr int PASS = THREADS / TEAM / 8 * 8;
 
     const u8* tensor;
     i64 extent;
+    const u32 own_row = u32(thread_x()) / TEAM, own_chunk = u32(thread_x()) % TEAM;
 
-    // How far into its first chunk a row lies, from its offset in the tensor.
+    // Rows are named by their offset in the tensor. This is how far into its first chunk one lies.
     DEVICE int shift(i64 row) const {
         return ALIGNMENT == CHUNK ? 0 : (u32(u64(tensor)) + u32(row)) & (CHUNK - ALIGNMENT);
     }
+    // How many bytes of the tensor lie before and after a row's chunks: negative if they stick out.
+    DEVICE i64 room_before(i64 row) const { return row - shift(row); }
+    DEVICE i64 room_after(i64 row) const { return extent - room_before(row) - CHUNKS * CHUNK; }
 
-    // Whether all chunks of the rows from one offset to another lie inside the tensor.
-    DEVICE bool inside(i64 first_row, i64 last_row) const {
-        return first_row >= shift(first_row) && last_row - shift(last_row) + CHUNKS * CHUNK <= extent;
+    DEVICE const u8* own_source(i64 first_row, i64 stride) const {
+        return tensor + (room_before(first_row + own_row * stride) + own_chunk * CHUNK);
     }
 
-    // Bytes outside the tensor are not read, and become zeros.
-    DEVICE void copy_with_care(CopyQueue& queue, u8* to, i64 row, int chunk) const {
-        const i64 start = row - shift(row) + chunk * CHUNK;
-        if (start >= 0 && start + CHUNK <= extent) return queue.start(to, tensor + start);
-        Vector<u16, CHUNK / 2> pieces;
-        UNROLL for (int i = 0; i < CHUNK / 2; ++i) {
-            const i64 offset = start + 2 * i;
-            pieces.at[i] = offset >= 0 && offset < extent ? load<u16>(tensor + offset) : u16(0);
-        }
-        store(to, pieces);
-    }
-
-    // ROWS rows that lie `stride` apart. Those from `present` on become zeros.
-    template <int ROWS, int THREADS>
-    DEVICE void copy_tile(CopyQueue& queue, u8* tile, i64 first_row, i64 stride, int present) const {
-        if (present >= ROWS && inside(first_row, first_row + (ROWS - 1) * stride)) {
-            // A pass takes a multiple of 8 rows, after which shifts repeat, so a thread only adds.
-            constexpr int TEAM = least(CHUNKS, THREADS / 8), PASS = THREADS / TEAM / 8 * 8;
-            const int row = u32(thread_x()) / TEAM, chunk = u32(thread_x()) % TEAM;
-            if (row >= PASS) return;
-            const i64 offset = first_row + row * stride;
-            const u8* from = tensor + (offset - shift(offset) + chunk * CHUNK);
-            u8* to = tile + row * PITCH + chunk * CHUNK;
-            UNROLL for (int down = 0; down < ROWS; down += PASS, from += PASS * stride) {
-                if (down + PASS > ROWS && down + row >= ROWS) break;
-                UNROLL for (int across = 0; across < CHUNKS; across += TEAM) {
-                    if (across + TEAM > CHUNKS && across + chunk >= CHUNKS) break;
-                    queue.start(to + down * PITCH + across * CHUNK, from + across * CHUNK);
-                }
+    // Calls visit(offset in the tile, rows down, bytes across) for this thread's chunks.
+    template <int MOST_ROWS, class Visit> DEVICE void for_own_chunks(u32 rows, Visit visit) const {
+        if (PASS * TEAM < THREADS && own_row >= PASS) return;
+        UNROLL for (u32 down = 0; down < MOST_ROWS; down += PASS) {
+            if (down + least<u32>(own_row, PASS - 1) >= rows) break;
+            UNROLL for (u32 across = 0; across < CHUNKS; across += TEAM) {
+                if (across + TEAM > CHUNKS && across + own_chunk >= CHUNKS) break;
+                visit((down + own_row) * PITCH + (across + own_chunk) * CHUNK, down, across * CHUNK);
             }
-            return;
         }
-        NO_UNROLL for (u32 index = thread_x(); index < ROWS * CHUNKS; index += THREADS) {
-            const int row = index / CHUNKS, chunk = index % CHUNKS;
-            u8* to = tile + row * PITCH + chunk * CHUNK;
-            if (row < present) copy_with_care(queue, to, first_row + row * stride, chunk);
-            else store(to, Words4{});
+    }
+
+    // For evenly spaced rows whose chunks all lie inside the tensor.
+    template <int MOST_ROWS>
+    DEVICE void copy_quickly(CopyQueue& queue, u8* tile, const u8* source, u32 stride, u32 rows) const {
+        for_own_chunks<MOST_ROWS>(rows, [&](u32 offset, u32 down, u32 across) {
+            queue.start(tile + offset, source + u64(down) * stride + across);
+        });
+    }
+
+    // For any rows, which row_at(index) names. What lies outside the tensor is not read. It becomes
+    // zeros, as do the rows from `present` on. Threads take the same chunks as above.
+    template <class RowAt>
+    DEVICE void copy_with_care(CopyQueue& queue, u8* tile, u32 rows, u32 present, RowAt row_at) const {
+        if (own_row >= PASS) return;
+        NO_UNROLL for (u32 row = own_row; row < rows; row += PASS) {
+            const i64 first = row < present ? room_before(row_at(row)) : extent;
+            NO_UNROLL for (u32 chunk = own_chunk; chunk < CHUNKS; chunk += TEAM) {
+                u8* to = tile + row * PITCH + chunk * CHUNK;
+                const i64 start = first + chunk * CHUNK;
+                const int size = least<i64>(extent - start, CHUNK);
+                if (start >= extent) store(to, Words4{});
+                else if (ALIGNMENT < CHUNK && start < 0) copy_in_pieces(to, tensor + start, -start, size);
+                else queue.start(to, tensor + start, size);
+            }
         }
     }
 };
+
+// Strides that `copy_quickly` takes. With less, more than a tensor's end rows might stick out.
+DEVICE bool is_usual_stride(i64 stride) { return CHUNK <= stride && stride < 1ll << 32; }
 
 }  // namespace kernspec

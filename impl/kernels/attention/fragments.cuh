@@ -6,66 +6,95 @@
 
 namespace kernspec {
 
-// One unit of 16 rows: a fragment for its first 16 slots, and one for the rest.
+// One unit of 16 rows, as it was read, and as a fragment for its first 16 slots and one for the rest.
+struct PackedUnit { Packed at[2]; };
 using UnitFragments = half2[2][4];
 
-template <class F, int SIZE, int ALIGNMENT> struct Cache : StagedRows<SIZE / F::values * F::size, ALIGNMENT> {
+// K or V of one head, whose tiles of KEYS rows a block of THREADS threads stages.
+template <class F, int SIZE, int ALIGNMENT, int KEYS, int THREADS>
+struct Cache : StagedRows<SIZE / F::values * F::size, ALIGNMENT, THREADS> {
+    using Base = StagedRows<SIZE / F::values * F::size, ALIGNMENT, THREADS>;
+    using Base::PITCH;
     using Format = F;
-    static constexpr int VALUES = SIZE, UNITS = (SIZE + UNIT - 1) / UNIT, PITCH = Cache::StagedRows::PITCH;
+    static constexpr int VALUES = SIZE, UNITS = (SIZE + UNIT - 1) / UNIT;
     static constexpr bool AS_MATRICES = !F::quantized && ALIGNMENT == CHUNK;
 
-    i64 first_row, stride;  // bytes; the first row is that of key 0
+    i64 first_row, stride;  // bytes
+    int keys;
+    const u8* source;
+    int quick_from, quick_to;  // the first keys of tiles that can be copied quickly
 
-    template <int KEYS, int THREADS> DEVICE void fetch(CopyQueue& queue, u8* tile, int first_key, int keys) const {
-        this->template copy_tile<KEYS, THREADS>(queue, tile, first_row + first_key * stride, stride, keys - first_key);
+    DEVICE Cache(const u8* tensor, i64 extent, i64 first, i64 step, int count)
+        : Base{tensor, extent}, first_row(first), stride(step), keys(count) {
+        source = this->own_source(first_row, stride);
+        quick_from = this->room_before(first_row) < 0;
+        // A row's chunks end less than two strides after it.
+        const int safe_keys = this->room_after(first_row + (keys - 1) * stride) < 0 ? keys - 2 : keys;
+        quick_to = is_usual_stride(stride) ? safe_keys - KEYS : -1;
+    }
+
+    DEVICE void fetch(CopyQueue& queue, u8* tile, int first_key) const {
+        if (quick_from <= first_key && first_key <= quick_to) {
+            const u8* from = source + u64(u32(first_key)) * u32(stride);
+            return this->template copy_quickly<KEYS>(queue, tile, from, stride, KEYS);
+        }
+        this->copy_with_care(queue, tile, KEYS, keys - first_key,
+                             [&](int key) { return first_row + (first_key + key) * stride; });
     }
 
     // Shifts repeat every 8 rows, so `rows` may be any multiple of 8 rows into any tile.
-    DEVICE const u8* row(const u8* rows, int index) const {
+    DEVICE const u8* row(const u8* rows, u32 index) const {
         return rows + index * PITCH + this->shift(first_row + index * stride);
     }
 
-    // For K · Q: keys down, slots across.
-    DEVICE void key_fragments(const u8* rows, int unit, UnitFragments& out) const {
+    template <bool TRANSPOSE> static DEVICE Packed read_matrices(const u8* row, int position) {
+        half2 pairs[4];
+        load_matrices<TRANSPOSE>(pairs, row + 2 * (SIZE % UNIT == 0 ? position : least(position, SIZE - 8)));
+        return {{pairs[0].bits, pairs[1].bits, pairs[2].bits, pairs[3].bits}};
+    }
+
+    // For K · Q: keys down, slots across. Slots past the row's end are 0.
+    DEVICE PackedUnit read_keys(const u8* rows, int unit) const {
         const u32 lane = lane_index();
-        if constexpr (AS_MATRICES) {
-            UNROLL for (int part = 0; part < 2; ++part) {
-                const int first = unit * UNIT + 16 * part;
-                if (first >= SIZE) break;
-                const bool whole = first + 16 <= SIZE;
-                const int position = first + (whole ? lane / 16 * 8 : 0);
-                load_matrices<false>(out[part], rows + lane % 16 * PITCH + 2 * position);
-                UNROLL for (int i = 0; i < 4; ++i) {
-                    out[part][i] = whole || i < 2 ? as_halves<F>(out[part][i].bits) : half2{0};
-                }
-            }
-        } else {
-            UNROLL for (int lower = 0; lower < 2; ++lower) {
-                half2 pairs[4];
-                const Along<ALIGNMENT> pieces{row(rows, lane / 4) + lower * 8 * PITCH, lane % 4 * 2};
-                decode_pairs<F, SIZE>(pieces, unit, pairs);
-                UNROLL for (int i = 0; i < 4; ++i) out[i / 2][i % 2 * 2 + lower] = pairs[i];
+        PackedUnit packed = {};
+        UNROLL for (int i = 0; i < 2; ++i) {
+            if constexpr (AS_MATRICES) {
+                const int first = unit * UNIT + 16 * i;
+                if (first < SIZE) packed.at[i] = read_matrices<false>(rows + lane % 16 * PITCH, first + lane / 16 * 8);
+                if (first + 8 == SIZE) packed.at[i].codes[2] = packed.at[i].codes[3] = 0;
+            } else {
+                const Along<ALIGNMENT> pieces{row(rows, lane / 4) + 8 * i * PITCH, lane % 4 * 2};
+                packed.at[i] = read_pairs<F, SIZE>(pieces, unit);
             }
         }
+        return packed;
     }
 
     // For Vᵀ · P: slots down, keys across. Slots past the row's end get arbitrary values.
-    DEVICE void value_fragments(const u8* rows, int unit, UnitFragments& out) const {
+    DEVICE PackedUnit read_values(const u8* rows, int unit) const {
         const u32 lane = lane_index();
-        if constexpr (AS_MATRICES) {
-            UNROLL for (int part = 0; part < 2; ++part) {
-                int position = unit * UNIT + 16 * part + (lane & 8);
-                if (SIZE % UNIT != 0) position = least(position, SIZE - 8);
-                load_matrices<true>(out[part], rows + (lane / 16 * 8 + lane % 8) * PITCH + 2 * position);
-                UNROLL for (int i = 0; i < 4; ++i) out[part][i] = as_halves<F>(out[part][i].bits);
-            }
-        } else {
-            UNROLL for (int later = 0; later < 2; ++later) {
-                half2 pairs[4];
-                const u8* eight = rows + later * 8 * PITCH;
+        PackedUnit packed;
+        UNROLL for (int i = 0; i < 2; ++i) {
+            if constexpr (AS_MATRICES) {
+                const u8* own = rows + (lane / 16 * 8 + lane % 8) * PITCH;
+                packed.at[i] = read_matrices<true>(own, unit * UNIT + 16 * i + (lane & 8));
+            } else {
+                const u8* eight = rows + 8 * i * PITCH;
                 const Across pieces{row(eight, lane % 4 * 2), row(eight, lane % 4 * 2 + 1), lane / 4};
-                decode_pairs<F, SIZE>(pieces, unit, pairs);
-                UNROLL for (int i = 0; i < 4; ++i) out[i / 2][2 * later + i % 2] = pairs[i];
+                packed.at[i] = read_pairs<F, SIZE>(pieces, unit);
+            }
+        }
+        return packed;
+    }
+
+    // Each part of `packed` is a whole fragment, or else 8 of the keys, for both fragments.
+    template <bool KEYS_DOWN> static DEVICE void expand_unit(const PackedUnit& packed, UnitFragments& out) {
+        UNROLL for (int part = 0; part < 2; ++part) {
+            half2 pairs[4];
+            expand<F>(packed.at[part], pairs);
+            UNROLL for (int i = 0; i < 4; ++i) {
+                if constexpr (AS_MATRICES) out[part][i] = pairs[i];
+                else out[i / 2][KEYS_DOWN ? i % 2 * 2 + part : 2 * part + i % 2] = pairs[i];
             }
         }
     }

@@ -7,46 +7,57 @@
 namespace kernspec {
 
 // A line is a row of the mask. Where heads share the mask, the rows of one query share a line.
-template <int KEYS, int ALIGNMENT> struct StagedMask : StagedRows<2 * KEYS, ALIGNMENT> {
-    using Base = StagedRows<2 * KEYS, ALIGNMENT>;
-    using Base::CHUNKS;
+template <int ROWS, int KEYS, int ALIGNMENT, int THREADS>
+struct StagedMask : StagedRows<2 * KEYS, ALIGNMENT, THREADS> {
+    using Base = StagedRows<2 * KEYS, ALIGNMENT, THREADS>;
     using Base::PITCH;
 
+    Work<ROWS, KEYS> work;
     u8* tiles;
     bool by_head;
     int first_query, lines;
+    const u8* source;
+    int quick_from, quick_to;  // the first keys of tiles that can be copied quickly
 
-    template <class AnyWork>
-    DEVICE StagedMask(const AnyWork& work, u8* shared)
-        : Base{work.a.mask, work.a.mask_extent}, tiles(shared), by_head(work.a.mask_head != 0),
-          first_query(work.row(0).query),
-          lines(by_head ? work.rows : work.row(work.rows).query - first_query + 1) {}
+    DEVICE StagedMask(const Work<ROWS, KEYS>& block, u8* shared)
+        : Base{block.a.mask, block.a.mask_extent}, work(block), tiles(shared) {
+        const AttentionArguments& a = work.a;
+        by_head = a.mask_head != 0;
+        first_query = work.row(0).query;
+        lines = by_head ? work.rows : work.row(ROWS).query - first_query + 1;
+        const i64 first = work.mask_offset({first_query, 0}), last = first + (lines - 1) * a.mask_query;
+        source = this->own_source(first, a.mask_query);
+        quick_from = this->room_before(first) < 0;
+        const bool even = !by_head && (lines == 1 || is_usual_stride(a.mask_query));
+        quick_to = even ? least<i64>(this->room_after(last) >> 1, a.keys) : -1;
+    }
 
     DEVICE u8* tile(int stage) const { return tiles + stage * lines * PITCH; }
 
     // Where in a tile a row of the block finds its line.
-    template <class AnyWork> DEVICE int offset_of(const AnyWork& work, int index) const {
+    DEVICE int offset_of(int index) const {
         const Row row = work.row(index);
         const int line = by_head ? least(index, lines - 1) : row.query - first_query;
         return line * PITCH + this->shift(work.mask_offset(row));
     }
 
-    template <int THREADS, class AnyWork>
-    DEVICE void fetch(CopyQueue& queue, const AnyWork& work, int first_key, int stage) const {
-        NO_UNROLL for (u32 index = thread_x(); index < lines * CHUNKS; index += THREADS) {
-            const int line = index / CHUNKS, chunk = index % CHUNKS;
-            const i64 start = work.mask_offset(by_head ? work.row(line) : Row{first_query + line, 0});
-            this->copy_with_care(queue, tile(stage) + line * PITCH + chunk * CHUNK, start + 2 * i64(first_key), chunk);
+    DEVICE void fetch(CopyQueue& queue, int first_key, int stage) const {
+        const u32 start = 2 * u32(first_key);
+        if (quick_from <= first_key && first_key <= quick_to) {
+            return this->template copy_quickly<ROWS>(queue, tile(stage), source + start, work.a.mask_query, lines);
         }
+        this->copy_with_care(queue, tile(stage), lines, lines, [&](int line) {
+            return work.mask_offset(by_head ? work.row(line) : Row{first_query + line, 0}) + start;
+        });
     }
 
     // Whether the chunks that this thread fetched hold anything but −∞. It needs no barrier first.
-    template <int THREADS> DEVICE bool shows_any(int stage) const {
+    DEVICE bool shows_any(int stage) const {
         u32 differences = 0;
-        NO_UNROLL for (u32 index = thread_x(); index < lines * CHUNKS; index += THREADS) {
-            const Words4 words = load<Words4>(tile(stage) + index / CHUNKS * PITCH + index % CHUNKS * CHUNK);
+        this->template for_own_chunks<ROWS>(lines, [&](u32 offset, u32, u32) {
+            const Words4 words = load<Words4>(tile(stage) + offset);
             UNROLL for (int i = 0; i < 4; ++i) differences |= words.at[i] ^ 0xFC00FC00u;
-        }
+        });
         return differences != 0;
     }
 

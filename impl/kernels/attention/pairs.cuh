@@ -90,24 +90,55 @@ template <int SHIFT, int BITS, int ZERO, bool SIGNED = false> DEVICE half2 level
     return half2{bits} - half2{BOTH * OFFSET};
 }
 
-template <class F, class Pieces> DEVICE void linear_levels(const F& block, Pieces pieces, half2 (&out)[4]) {
-    const u8* codes = reinterpret_cast<const u8*>(block.qs);
-    if constexpr (F::bits == 8) {
-        UNROLL for (int i = 0; i < 2; ++i) {
-            const u32 bytes = pieces.template halves<SIDE_BY_SIDE>(codes + 16 * i);
-            out[i] = levels<0, 8, 128, true>(bytes);
-            out[i + 2] = levels<0, 8, 128, true>(bytes >> 8);
+// What two pieces take from memory. Reading and expanding are apart, so that a kernel can read
+// the next pieces while it expands these.
+struct Packed {
+    u32 codes[4];
+    half2 scale, minimum;
+};
+
+// From unit `unit` of rows of SIZE values. Values past their end are 0.
+template <class F, int SIZE, class Pieces> DEVICE Packed read_pairs(Pieces pieces, u32 unit) {
+    const F& block = reinterpret_cast<const F*>(pieces.row)[unit * UNIT / F::values];
+    Packed packed = {};
+    if constexpr (!F::quantized) {
+        UNROLL for (int i = 0; i < 4; ++i) {
+            if (SIZE % UNIT != 0 && unit * UNIT + 8 * i >= SIZE) continue;
+            packed.codes[i] = pieces.template halves<SIDE_BY_SIDE>(reinterpret_cast<const u8*>(&block) + 16 * i);
         }
+    } else if constexpr (F::rotated) {
+        packed.scale = pieces.number(block.norm);
+        unit %= F::values / UNIT;
+        // Two pieces share 16 bits of the narrower codes, each taking every other one.
+        const u32 pair = 4 * unit + pieces.piece / 2, odd = pieces.piece % 2;
+        if constexpr (F::bits == 4) packed.codes[0] = pieces.template halves<INTERLEAVED>(block.qs + 16 * unit);
+        else packed.codes[0] = pieces.template shared<u16>(block.qs + 2 * pair, 2 * odd, 2, INTERLEAVED);
+        if constexpr (F::bits == 3) packed.codes[1] = pieces.template shared<u8>(block.signs + pair, odd, 1, 0x1140);
     } else {
-        const u32 nibbles = pieces.template halves<SIDE_BY_SIDE>(codes);
-        UNROLL for (int i = 0; i < 2; ++i) {
-            u32 lower = nibbles >> 8 * i, upper = lower;
+        packed.scale = pieces.number(block.d);
+        if constexpr (F::Minimum::present) packed.minimum = pieces.number(block.m);
+        const u8* codes = reinterpret_cast<const u8*>(block.qs);
+        packed.codes[0] = pieces.template halves<SIDE_BY_SIDE>(codes);
+        if constexpr (F::bits == 8) packed.codes[1] = pieces.template halves<SIDE_BY_SIDE>(codes + 16);
+        if constexpr (F::bits == 5) {
+            UNROLL for (int i = 0; i < 2; ++i) {
+                packed.codes[1 + i] = pieces.template shared<u16>(block.qh + 2 * i, 2 * pieces.piece, 2, SIDE_BY_SIDE);
+            }
+        }
+    }
+    return packed;
+}
+
+template <class F> DEVICE void linear_levels(const u32 (&codes)[4], half2 (&out)[4]) {
+    UNROLL for (int i = 0; i < 2; ++i) {
+        if constexpr (F::bits == 8) {
+            out[i] = levels<0, 8, 128, true>(codes[i]);
+            out[i + 2] = levels<0, 8, 128, true>(codes[i] >> 8);
+        } else {
+            u32 lower = codes[0] >> 8 * i, upper = lower;
             if constexpr (F::bits == 5) {
-                const auto fifth_bits = [&](int offset) {
-                    return pieces.template shared<u16>(block.qh + offset, 2 * pieces.piece, 2, SIDE_BY_SIDE);
-                };
-                lower = (lower & ~0x00100010u) | (fifth_bits(0) << (4 - i) & 0x00100010u);
-                upper = (upper & ~0x01000100u) | (fifth_bits(2) << (8 - i) & 0x01000100u);
+                lower = (lower & ~0x00100010u) | (codes[1] << (4 - i) & 0x00100010u);
+                upper = (upper & ~0x01000100u) | (codes[2] << (8 - i) & 0x01000100u);
             }
             out[2 * i] = levels<0, F::bits, F::zero>(lower);
             out[2 * i + 1] = levels<4, F::bits, F::zero>(upper);
@@ -127,20 +158,11 @@ template <class F> DEVICE u32 centroid_bytes(int first, int byte) {
 
 // `permute_bytes` looks up four 3-bit codes at once, in a table of low bytes and one of high bytes.
 // Turbo4's centroids are symmetric, so its table holds the positive ones, and the sign comes after.
-template <class F, class Pieces>
-DEVICE void centroid_levels(const F& block, int unit, Pieces pieces, half2 (&out)[4]) {
-    u32 indices, positive = 0;  // a nibble for each value: two of the first piece, two of the second
-    if constexpr (F::bits == 4) {
-        positive = pieces.template halves<INTERLEAVED>(block.qs + 16 * unit);
-        indices = (positive ^ (~positive >> 3 & 0x11111111u) * 7) & 0x77777777u;
-    } else {
-        const int pair = 4 * unit + pieces.piece / 2, odd = pieces.piece % 2;
-        indices = pieces.template shared<u16>(block.qs + 2 * pair, 2 * odd, 2, INTERLEAVED) & 0x33333333u;
-        if constexpr (F::bits == 3) {
-            const u32 bits = pieces.template shared<u8>(block.signs + pair, odd, 1, 0x1140);
-            indices |= ((bits | bits << 12) & 0x05050505u) * 20 & 0x44444444u;  // to bit 2 of each nibble
-        }
-    }
+template <class F> DEVICE void centroid_levels(const u32 (&codes)[4], half2 (&out)[4]) {
+    // A nibble for each value: two of the first piece, two of the second, and the same again.
+    u32 indices = codes[0] & 0x33333333u;
+    if constexpr (F::bits == 3) indices |= ((codes[1] | codes[1] << 12) & 0x05050505u) * 20 & 0x44444444u;
+    if constexpr (F::bits == 4) indices = (codes[0] ^ (~codes[0] >> 3 & 0x11111111u) * 7) & 0x77777777u;
     constexpr int FIRST = F::bits == 4 ? 8 : 0;
     UNROLL for (int i = 0; i < 2; ++i) {
         const auto look_up = [&](int byte) {
@@ -149,36 +171,21 @@ DEVICE void centroid_levels(const F& block, int unit, Pieces pieces, half2 (&out
         };
         u32 low_bytes = look_up(0), high_bytes = look_up(1);
         if constexpr (F::bits == 4) {
-            high_bytes |= ~permute_bytes(positive << 4, positive, 0x5140 + 0x2222 * i) & 0x80808080u;
+            high_bytes |= ~permute_bytes(codes[0] << 4, codes[0], 0x5140 + 0x2222 * i) & 0x80808080u;
         }
         out[2 * i] = {permute_bytes(low_bytes, high_bytes, 0x6240)};
         out[2 * i + 1] = {permute_bytes(low_bytes, high_bytes, 0x7351)};
     }
 }
 
-// out[i] gets value i of both pieces, in unit `unit` of rows of SIZE values, or 0 past their end.
-template <class F, int SIZE, class Pieces> DEVICE void decode_pairs(Pieces pieces, u32 unit, half2 (&out)[4]) {
-    const F& block = reinterpret_cast<const F*>(pieces.row)[unit * UNIT / F::values];
-    if constexpr (!F::quantized) {
-        UNROLL for (int i = 0; i < 4; ++i) {
-            const u8* values = reinterpret_cast<const u8*>(&block) + 16 * i;
-            const bool inside = SIZE % UNIT == 0 || unit * UNIT + 8 * i < SIZE;
-            out[i] = inside ? as_halves<F>(pieces.template halves<SIDE_BY_SIDE>(values)) : half2{0};
-        }
-    } else if constexpr (F::rotated) {
-        centroid_levels(block, unit % (F::values / UNIT), pieces, out);
-        const half2 scale = pieces.number(block.norm);
-        UNROLL for (int i = 0; i < 4; ++i) out[i] = out[i] * scale;
-    } else {
-        linear_levels(block, pieces, out);
-        const half2 scale = pieces.number(block.d);
-        UNROLL for (int i = 0; i < 4; ++i) {
-            if constexpr (F::Minimum::present) {
-                out[i] = multiply_add(out[i], scale, pieces.number(block.m));
-            } else {
-                out[i] = out[i] * scale;
-            }
-        }
+// out[i] gets value i of both pieces.
+template <class F> DEVICE void expand(const Packed& packed, half2 (&out)[4]) {
+    if constexpr (F::rotated) centroid_levels<F>(packed.codes, out);
+    else if constexpr (F::quantized) linear_levels<F>(packed.codes, out);
+    UNROLL for (int i = 0; i < 4; ++i) {
+        if constexpr (!F::quantized) out[i] = as_halves<F>(packed.codes[i]);
+        else if constexpr (F::Minimum::present) out[i] = multiply_add(out[i], packed.scale, packed.minimum);
+        else out[i] = out[i] * packed.scale;
     }
 }
 

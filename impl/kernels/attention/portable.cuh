@@ -59,8 +59,7 @@ template <class V, int V_SIZE, bool CAPPED, class Products> DEVICE void attend(c
 
     products.take_queries();
     if (thread_x() < ROWS) weights.softmax[thread_x()] = {Softmax{}.reference, 0.0f};
-    for (int tile = 0; tile < work.tiles; ++tile) {
-        const int first_key = work.first_key(tile);
+    for (int first_key = work.first_key(); first_key < a.keys; first_key += work.key_step()) {
         sync_block();
         products.multiply_keys(first_key);
         sync_block();
@@ -71,7 +70,7 @@ template <class V, int V_SIZE, bool CAPPED, class Products> DEVICE void attend(c
     sync_block();
     products.gather();
     sync_block();
-    write_rows<V, V_SIZE, PORTABLE_WARPS>(
+    write_rows<V, V_SIZE, ROWS, PORTABLE_WARPS>(
         work, [&](int row) { return Softmax{weights.softmax[row].at[0], weights.softmax[row].at[1]}; },
         [&](int row, int position) { return products.sum(row, position); });
 }

@@ -45,7 +45,6 @@ template <int ROWS, int KEYS> struct Work {
     const AttentionArguments& a;
     int sequence, kv_head, split;
     int first_row, rows;  // rows that exist: the last tile of rows may have fewer than ROWS
-    int tiles;
 
     DEVICE explicit Work(const AttentionArguments& arguments) : a(arguments) {
         sequence = u32(block_y()) / u32(a.kv_heads);
@@ -53,10 +52,10 @@ template <int ROWS, int KEYS> struct Work {
         split = block_z();
         first_row = block_x() * ROWS;
         rows = least(ROWS, a.queries * a.group - first_row);
-        tiles = divide_up<u32>(divide_up(a.keys, KEYS) - split, a.splits);
     }
 
-    DEVICE int first_key(int tile) const { return (tile * a.splits + split) * KEYS; }
+    DEVICE int first_key() const { return split * KEYS; }
+    DEVICE int key_step() const { return a.splits * KEYS; }
 
     // Rows past the end repeat the last one. They are computed, and never written.
     DEVICE Row row(int index) const {
@@ -67,12 +66,11 @@ template <int ROWS, int KEYS> struct Work {
     DEVICE i64 output_row(Row row) const {
         return (i64(sequence) * a.queries + row.query) * a.heads + row.head;
     }
-    DEVICE const float* query(Row row) const {
-        const i64 offset = sequence * a.q_sequence + row.head * a.q_head + row.query * a.q_query;
-        return reinterpret_cast<const float*>(a.q + offset);
-    }
 
     // Byte offsets from the start of each tensor.
+    DEVICE i64 query_offset(Row row) const {
+        return sequence * a.q_sequence + row.head * a.q_head + row.query * a.q_query;
+    }
     DEVICE i64 key_offset(int key) const {
         return sequence * a.k_sequence + kv_head * a.k_head + key * a.k_key;
     }

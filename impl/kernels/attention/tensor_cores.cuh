@@ -132,7 +132,7 @@ WGMMA(128, "{%64, %65, %66, %67}, %68", "%69")
 template <int TILES>
 DEVICE void multiply(float (&c)[TILES][4], const half2 (&a)[4], Panels<8 * TILES> b, int depth, bool add) {
     // The 128-byte swizzle, 1024 bytes from 8 columns to the next, and the address, in chunks.
-    constexpr u64 LAYOUT = 1ull << 62 | u64(1024 / CHUNK) << 32 | 1 << 16;
+    constexpr u64 LAYOUT = 1ull << 62 | u64(1024 / CHUNK) << 32;
     const u32 offset = depth / b.DEPTH * b.BYTES + depth % b.DEPTH * 2;
     wgmma(c, a, LAYOUT | (shared_address(b.start) % (1 << 18) / CHUNK + offset / CHUNK), add);
 }
