@@ -15,6 +15,16 @@ namespace kernspec {
 // A new reference gives the heaviest key a weight of 2^7, and stands until a weight passes 2^15.
 constexpr float HEADROOM = 7.0f, HEAVIEST_WEIGHT = 32768.0f;
 
+// Calls use(step, read(step)) for each step, with the reads LEAD steps early. The compiler moves no
+// load across a store to shared memory or a wait for tensor cores, so it cannot do that itself.
+template <int STEPS, int LEAD, class Read, class Use> DEVICE void read_ahead(Read read, Use use) {
+    decltype(read(0)) inputs[STEPS];
+    UNROLL for (int step = -LEAD; step < STEPS; ++step) {
+        if (step + LEAD < STEPS) inputs[step + LEAD] = read(step + LEAD);
+        if (step >= 0) use(step, inputs[step]);
+    }
+}
+
 // MASKED   0 for no mask, or else the mask's alignment
 // ROWS     of a block, a multiple of 8
 // TERMS    2 to carry Q and the weights as sums of two halves, which is nearly as exact as f32
@@ -73,7 +83,6 @@ struct MmaBlock {
         prepare_rows(fetched);
 
         constexpr int AHEAD = 2 * (STAGES - 1);  // batches behind the one that is needed next
-        bool has_references = false;
         for (int key = start, stage = 0, last_stage = 0; key < a.keys; key += step) {
             if (key == start) queue.wait<AHEAD + 1>();
             else queue.wait<AHEAD>();
@@ -81,20 +90,18 @@ struct MmaBlock {
             if (key != start) fetch_values(queue, key + (STAGES - 1) * step, last_stage);
 
             Scores logits;
-            bool stale = visible && !has_references;
+            bool stale = false;
             if (visible) {
                 multiply_keys(logits, stage);
-                make_logits(logits, key, stage);
-                if (has_references) stale = weigh(logits);
+                stale = weigh_scores(logits, key, stage);
             }
             queue.wait<AHEAD>();
             stale = sync_block_any(stale);
             fetch_keys(queue, key + STAGES * step, stage);
             if (stale) {
                 raise_references(logits);
-                weigh(logits);
+                weigh_logits(logits);
                 sync_block();
-                has_references = true;
             }
             if (visible) multiply_values(stage);
             last_stage = stage;
@@ -140,17 +147,14 @@ struct MmaBlock {
     // While tensor cores use one unit, the next is expanded and the one after it is read.
     template <class Rows, bool KEYS_DOWN, int STEPS, class Read, class Use>
     static DEVICE void multiply_units(Read read, Use use) {
-        PackedUnit next = read(0);
-        UNROLL for (int step = 0; step < STEPS; ++step) {
-            const PackedUnit packed = next;
-            if (step + 1 < STEPS) next = read(step + 1);
+        read_ahead<STEPS, 1>(read, [&](int step, const PackedUnit& packed) {
             UnitFragments fragments;
             Rows::template expand_unit<KEYS_DOWN>(packed, fragments);
             begin_products();
             UNROLL for (int part = 0; part < 2; ++part) use(step, part, fragments[part]);
             if (step + 1 < STEPS) end_products<1>();
             else end_products<0>();
-        }
+        });
     }
 
     DEVICE void multiply_keys(Scores& scores, int stage) const {
@@ -164,47 +168,51 @@ struct MmaBlock {
         collect(scores);
     }
 
-    DEVICE void make_logits(Scores& scores, int first_key, int stage) const {
-        const Logits<CAPPED> logits(a);
-        UNROLL for (int rows = 0; rows < ROW_TILES; ++rows) {
-            half2 biases[2];
-            if constexpr (MASKED) mask.fragment(biases, stage, shared.mask_offsets + 8 * rows, 16 * warp);
-            const Floats2 slopes = own_two(shared.slopes, rows);
-            UNROLL for (int i = 0; i < 4; ++i) {
-                float& score = scores[rows][i];
-                if constexpr (TERMS == 2) score += scores[ROW_TILES + rows][i];
-                if constexpr (MASKED) {
-                    score = logits.of(score, i % 2 ? high(biases[i / 2]) : low(biases[i / 2]), slopes.at[i % 2]);
-                } else {
-                    score = logits.of(score);
-                }
-            }
+    // Stores the weights of 8 rows, and returns this lane's heaviest.
+    DEVICE float weigh(const float (&logits)[4], int rows, Floats2 references) const {
+        float w[4];
+        UNROLL for (int i = 0; i < 4; ++i) w[i] = Softmax{references.at[i % 2]}.weight(logits[i]);
+        const float heaviest = maximum(maximum(w[0], w[1]), maximum(w[2], w[3]));
+        UNROLL for (int term = 0; term < TERMS; ++term) {
+            const half2 upper = to_half2(w[0], w[1]), lower = to_half2(w[2], w[3]);
+            store_fragment(weights.from(term * ROWS + 8 * rows), 16 * warp, upper, lower);
+            w[0] -= to_float(low(upper)), w[1] -= to_float(high(upper));
+            w[2] -= to_float(low(lower)), w[3] -= to_float(high(lower));
         }
-        if (const int present = a.keys - first_key; present < KEYS) {
-            UNROLL for (int i = 0; i < 4 * ROW_TILES; ++i) {
-                const int key = 16 * warp + lane / 4 + i % 4 / 2 * 8;
-                if (key >= present) scores[i / 4][i % 4] = -infinity();
-            }
-        }
+        return heaviest;
     }
 
-    // Stores the weights, and tells whether one of them is too heavy for the references.
-    DEVICE bool weigh(const Scores& logits) const {
+    // Turns scores into logits, stores their weights, and tells whether one of those is too heavy.
+    DEVICE bool weigh_scores(Scores& scores, int first_key, int stage) const {
+        const Logits<CAPPED> logits(a);
+        const int present = a.keys - first_key - int(16 * warp + lane / 4);
+        const float presence[2] = {present > 0 ? 0.0f : -infinity(), present > 8 ? 0.0f : -infinity()};
+        struct Inputs { half2 biases[2]; Floats2 slopes, references; };
         float heaviest = 0.0f;
-        UNROLL for (int rows = 0; rows < ROW_TILES; ++rows) {
-            const Floats2 references = own_two(shared.references, rows);
-            float w[4];
-            UNROLL for (int i = 0; i < 4; ++i) w[i] = Softmax{references.at[i % 2]}.weight(logits[rows][i]);
-            heaviest = maximum(heaviest, maximum(maximum(w[0], w[1]), maximum(w[2], w[3])));
-            UNROLL for (int term = 0; term < TERMS; ++term) {
-                const half2 upper = to_half2(w[0], w[1]), lower = to_half2(w[2], w[3]);
-                store_fragment(weights, term * ROWS + 8 * rows, 16 * warp, upper, lower);
-                w[0] -= to_float(low(upper)), w[1] -= to_float(high(upper));
-                w[2] -= to_float(low(lower)), w[3] -= to_float(high(lower));
-            }
-        }
+        read_ahead<ROW_TILES, 2>(
+            [&](int rows) {
+                Inputs inputs = {{}, own_two(shared.slopes, rows), own_two(shared.references, rows)};
+                if constexpr (MASKED) mask.read(inputs.biases, stage, shared.mask_offsets + 8 * rows, 16 * warp);
+                return inputs;
+            },
+            [&](int rows, const Inputs& inputs) {
+                UNROLL for (int i = 0; i < 4; ++i) {
+                    float& score = scores[rows][i];
+                    if constexpr (TERMS == 2) score += scores[ROW_TILES + rows][i];
+                    const half bias = i % 2 ? high(inputs.biases[i / 2]) : low(inputs.biases[i / 2]);
+                    score = MASKED ? logits.of(score, presence[i / 2], bias, inputs.slopes.at[i % 2])
+                                   : logits.of(score, presence[i / 2]);
+                }
+                heaviest = maximum(heaviest, weigh(scores[rows], rows, inputs.references));
+            });
         publish_panels();
         return heaviest > HEAVIEST_WEIGHT;
+    }
+
+    DEVICE void weigh_logits(const Scores& logits) const {
+        read_ahead<ROW_TILES, 2>([&](int rows) { return own_two(shared.references, rows); },
+                                 [&](int rows, Floats2 references) { weigh(logits[rows], rows, references); });
+        publish_panels();
     }
 
     DEVICE void raise_references(const Scores& logits) {

@@ -119,20 +119,20 @@ template <int ROW_BYTES, int ALIGNMENT, int THREADS> struct StagedRows {
         });
     }
 
-    // For any rows, which row_at(index) names. What lies outside the tensor is not read. It becomes
-    // zeros, as do the rows from `present` on. Threads take the same chunks as above.
+    // For any rows, which row_at(index) names. It reads `size` bytes of the first `present`, and
+    // nothing outside the tensor. The rest becomes zeros. Threads take the same chunks as above.
     template <class RowAt>
-    DEVICE void copy_with_care(CopyQueue& queue, u8* tile, u32 rows, u32 present, RowAt row_at) const {
+    DEVICE void copy_with_care(CopyQueue& queue, u8* tile, u32 rows, u32 present, int size, RowAt row_at) const {
         if (own_row >= PASS) return;
-        NO_UNROLL for (u32 row = own_row; row < rows; row += PASS) {
-            const i64 first = row < present ? room_before(row_at(row)) : extent;
-            NO_UNROLL for (u32 chunk = own_chunk; chunk < CHUNKS; chunk += TEAM) {
-                u8* to = tile + row * PITCH + chunk * CHUNK;
-                const i64 start = first + chunk * CHUNK;
-                const int size = least<i64>(extent - start, CHUNK);
-                if (start >= extent) store(to, Words4{});
-                else if (ALIGNMENT < CHUNK && start < 0) copy_in_pieces(to, tensor + start, -start, size);
-                else queue.start(to, tensor + start, size);
+        NO_UNROLL for (u32 index = own_row; index < rows; index += PASS) {
+            const i64 row = index < present ? row_at(index) : 0;
+            const int end = index < present ? shift(row) + size : 0;
+            NO_UNROLL for (int at = own_chunk * CHUNK; at < CHUNKS * CHUNK; at += TEAM * CHUNK) {
+                u8* to = tile + index * PITCH + at;
+                const i64 start = room_before(row) + at;
+                if (at >= end) store(to, Words4{});
+                else if (ALIGNMENT < CHUNK && start < 0) copy_in_pieces(to, tensor + start, -start, end - at);
+                else queue.start(to, tensor + start, least(end - at, CHUNK));
             }
         }
     }

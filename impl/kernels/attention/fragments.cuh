@@ -38,7 +38,7 @@ struct Cache : StagedRows<SIZE / F::values * F::size, ALIGNMENT, THREADS> {
             const u8* from = source + u64(u32(first_key)) * u32(stride);
             return this->template copy_quickly<KEYS>(queue, tile, from, stride, KEYS);
         }
-        this->copy_with_care(queue, tile, KEYS, keys - first_key,
+        this->copy_with_care(queue, tile, KEYS, keys - first_key, SIZE / F::values * F::size,
                              [&](int key) { return first_row + (first_key + key) * stride; });
     }
 

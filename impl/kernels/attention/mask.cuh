@@ -29,7 +29,7 @@ struct StagedMask : StagedRows<2 * KEYS, ALIGNMENT, THREADS> {
         source = this->own_source(first, a.mask_query);
         quick_from = this->room_before(first) < 0;
         const bool even = !by_head && (lines == 1 || is_usual_stride(a.mask_query));
-        quick_to = even ? least<i64>(this->room_after(last) >> 1, a.keys) : -1;
+        quick_to = even ? least<i64>(this->room_after(last) >> 1, a.keys - KEYS) : -1;
     }
 
     DEVICE u8* tile(int stage) const { return tiles + stage * lines * PITCH; }
@@ -46,7 +46,8 @@ struct StagedMask : StagedRows<2 * KEYS, ALIGNMENT, THREADS> {
         if (quick_from <= first_key && first_key <= quick_to) {
             return this->template copy_quickly<ROWS>(queue, tile(stage), source + start, work.a.mask_query, lines);
         }
-        this->copy_with_care(queue, tile(stage), lines, lines, [&](int line) {
+        const int size = 2 * least(KEYS, work.a.keys - first_key);
+        this->copy_with_care(queue, tile(stage), lines, lines, size, [&](int line) {
             return work.mask_offset(by_head ? work.row(line) : Row{first_query + line, 0}) + start;
         });
     }
@@ -62,7 +63,8 @@ struct StagedMask : StagedRows<2 * KEYS, ALIGNMENT, THREADS> {
     }
 
     // The biases of 16 keys from `key` on, for 8 rows with these offsets, laid out as `mma`'s result.
-    DEVICE void fragment(half2 (&out)[2], int stage, const int* offsets, int key) const {
+    // Keys past the end have a bias of 0.
+    DEVICE void read(half2 (&out)[2], int stage, const int* offsets, int key) const {
         const u32 lane = lane_index();
         const u8* keys = tile(stage) + 2 * key;
         if constexpr (ALIGNMENT == CHUNK) {

@@ -38,7 +38,7 @@ template <class V, int V_SIZE, bool CAPPED, class Products> DEVICE void attend(c
             own[i] = -infinity();
             if (key >= least(KEYS, a.keys - first_key)) continue;
             const i64 offset = work.mask_offset(row) + 2 * i64(first_key + key);
-            own[i] = logits.of(weights.at[index][key], a.mask ? load<half>(a.mask + offset) : half{0}, slope);
+            own[i] = logits.of(weights.at[index][key], 0.0f, a.mask ? load<half>(a.mask + offset) : half{0}, slope);
             most = maximum(most, own[i]);
         }
         Softmax softmax{weights.softmax[index].at[0], weights.softmax[index].at[1]};

@@ -32,11 +32,12 @@ template <bool CAPPED> struct Logits {
     DEVICE explicit Logits(const AttentionArguments& a)
         : inner(CAPPED ? a.scale * fast_reciprocal(a.softcap) : 0.0f), outer(LOG2_E * (CAPPED ? a.softcap : a.scale)) {}
 
-    DEVICE float of(float dot) const {
-        return rounded_product(outer, CAPPED ? hyperbolic_tangent(inner * dot) : dot);
+    // `presence` is 0, or −∞ for a key past the end.
+    DEVICE float of(float dot, float presence) const {
+        return multiply_add(outer, CAPPED ? hyperbolic_tangent(inner * dot) : dot, presence);
     }
-    DEVICE float of(float dot, half mask, float slope) const {
-        return multiply_add(to_float(mask), slope, of(dot));
+    DEVICE float of(float dot, float presence, half mask, float slope) const {
+        return multiply_add(to_float(mask), slope, of(dot, presence));
     }
 };
 

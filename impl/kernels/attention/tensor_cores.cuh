@@ -19,9 +19,11 @@ template <int COLUMNS> struct Panels {
     u8* start;
 
     DEVICE u8* at(u32 column, u32 depth) const {
-        const u32 chunk = (depth / 8 ^ column) % 8;
+        const u32 chunk = depth / 8 % 8 ^ column % 8;
         return start + depth / DEPTH * BYTES + column * DEPTH * 2 + chunk * CHUNK + depth % 8 * 2;
     }
+    // The columns from a multiple of 8 on.
+    DEVICE Panels from(int column) const { return {start + column * DEPTH * 2}; }
 };
 
 #if ON_CUDA
@@ -59,16 +61,17 @@ __attribute__((noinline)) void load_matrices(half2 (&to)[COUNT], const u8* row) 
 #endif
 
 // Stores a warp's 16×8 result, which `upper` (rows 0-7) and `lower` hold as `mma` leaves it, as
-// the entries from `depth` on of the 8 columns from `column` on.
+// the entries from `depth` on of the first 8 columns.
 template <int COLUMNS>
-DEVICE void store_fragment(Panels<COLUMNS> to, int column, int depth, half2 upper, half2 lower) {
-    const int lane = lane_index();
+DEVICE void store_fragment(Panels<COLUMNS> to, u32 depth, half2 upper, half2 lower) {
+    const u32 lane = lane_index();
 #if ON_CUDA && NVIDIA_SM >= 90
-    const u32 address = shared_address(to.at(column + lane % 8, depth + (lane & 8)));
+    const u32 address = shared_address(to.at(lane % 8, depth + (lane & 8)));
     asm volatile("stmatrix.sync.aligned.m8n8.x2.trans.shared.b16 [%0], {%1, %2};"
                  ::"r"(address), "r"(upper.bits), "r"(lower.bits) : "memory");
 #else
-    column += lane % 4 * 2, depth += lane / 4;
+    const u32 column = lane % 4 * 2;
+    depth += lane / 4;
     store(to.at(column, depth), low(upper));
     store(to.at(column + 1, depth), high(upper));
     store(to.at(column, depth + 8), low(lower));
@@ -146,11 +149,11 @@ template <int TILES> DEVICE void collect(float (&)[TILES][4]) {}
 
 template <int TILES>
 DEVICE void multiply(float (&c)[TILES][4], const half2 (&a)[4], Panels<8 * TILES> b, int depth, bool add) {
-    const int lane = lane_index();
+    const u32 lane = lane_index();
     UNROLL for (int tile = 0; tile < TILES; ++tile) {
         if (!add) c[tile][0] = c[tile][1] = c[tile][2] = c[tile][3] = 0.0f;
         half2 columns[2];
-        load_matrices<false>(columns, b.at(8 * tile + lane % 8, depth + (lane & 8)));
+        load_matrices<false>(columns, b.from(8 * tile).at(lane % 8, depth + (lane & 8)));
         mma(c[tile], a, columns);
     }
 }
