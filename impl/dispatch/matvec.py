@@ -195,7 +195,7 @@ def _spans_are_aligned(weights: Operand) -> bool:
 
 
 def _slot_size(format: BlockFormat, aligned: bool) -> int:
-    """As `Slot` in the kernel has it."""
+    """As `Staging` in the kernel has it."""
     chunks = divide_up(format.row_size(SPAN) + (0 if aligned else WIDEST_LOAD - 2), WIDEST_LOAD)
     return TILE * (chunks // 2 * 2 + 1) * WIDEST_LOAD
 
@@ -225,6 +225,7 @@ def _launch(
         "x": Pointer(buffer),
         "ids": NULL if ids is None else Pointer("ids"),
         "out": Pointer(OUTPUT),
+        "weights_size": Int64(weights.extent),
         "expert_stride": Int64(0 if ids is None else weights.strides[0]),
         "x_stride": Int64(x.strides[0]),
         "x_slot_stride": Int64(0 if ids is None else x.strides[1]),

@@ -6,37 +6,11 @@
 // With a gate, a tile is 8 rows of the weights over the same 8 rows of the gate.
 #include "encode.cuh"
 #include "matvec/span.cuh"
-#include "platform/copies.cuh"
+#include "matvec/staging.cuh"
 
 namespace kernspec {
 
-constexpr int MOST_WARPS = 16, TILE = 16, HALF_TILE = 8;
-
-// Rows that may start at any even address are copied as the aligned chunks around them.
-template <class W, bool ALIGNED> struct Slot {
-    static constexpr int CHUNKS = divide_up(SPAN_SIZE<W> + (ALIGNED ? 0 : CHUNK - 2), CHUNK);
-    static constexpr int PITCH = (CHUNKS | 1) * CHUNK;  // odd, which spreads rows over the banks
-    static constexpr int SIZE = TILE * PITCH;
-    static_assert(SIZE >= 8 * SPAN_SIZE<q8_1_x4> && SIZE >= 2 * SPAN_SIZE<f32>);
-};
-
-template <bool ALIGNED> DEVICE int skew_of(const u8* address) { return ALIGNED ? 0 : u32(u64(address)) % CHUNK; }
-
-// Up to ROWS rows, of which `size` bytes are left. What lies beyond becomes zeros, unless the
-// caller knows the span to be WHOLE. Nothing below `lowest` is read.
-template <int ROWS, int CHUNKS, int PITCH, bool ALIGNED, bool WHOLE, class Stride>
-DEVICE void copy_rows(CopyQueue& queue, u8* to, const u8* from, Stride stride, int rows, int size, const u8* lowest) {
-    UNROLL for (int pass = 0; pass < divide_up(ROWS * CHUNKS, WARP); ++pass) {
-        const u32 index = pass * WARP + lane_index(), row = index / CHUNKS, chunk = index % CHUNKS * CHUNK;
-        if (int(row) >= least(rows, ROWS)) continue;
-        const u8* start = from + i64(int(row)) * stride;
-        const int offset = chunk - skew_of<ALIGNED>(start), left = greatest(0, least(CHUNK, size - offset));
-        u8* target = to + row * PITCH + chunk;
-        if (!ALIGNED && start + offset < lowest) store(target, load_part(start + offset, -offset, left));
-        else if (WHOLE) queue.start(target, start + offset);
-        else queue.start(target, start + offset, left);
-    }
-}
+constexpr int MOST_WARPS = 16, TILE = 16, HALF_TILE = STAGED_ROWS;
 
 // Turns a slot's one or two columns of f32 into q8_1_x4, in place.
 DEVICE void quantize_in_place(u8* slot, int columns) {
@@ -69,96 +43,108 @@ struct Cursor {
     }
 };
 
+// `partial` has a sum for each warp, column and row of a tile, in that order.
+DEVICE void write_sums(const MatVec& p, const Product& product, const float* partial, int tiles, int first_row, int rows) {
+    const int warp_pitch = p.columns * tiles * TILE;
+    NO_UNROLL for (int index = thread_x(); index < rows * p.columns; index += threads_x()) {
+        const int column = u32(index) / rows, row = index - column * rows;
+        const float* sum = partial + column * tiles * TILE + (p.gate ? row + row / HALF_TILE * HALF_TILE : row);
+        float value = 0.0f, gate = 0.0f;
+        UNROLL for (int warp = 0; warp < MOST_WARPS; ++warp) {
+            const bool exists = warp * WARP < threads_x();
+            value += exists ? sum[warp * warp_pitch] : 0.0f;
+            gate += exists && p.gate ? sum[warp * warp_pitch + HALF_TILE] : 0.0f;
+        }
+        write_result(p, product, column, first_row + row, p.gate ? gated(p.glu, value, gate) : value);
+    }
+}
+
 // A is q8_1 or q8_1_x4, or f32 for up to two columns. Its rows are aligned to 16 bytes.
 // ALIGNED: so are the spans of the weights.
 template <class W, class A, bool ALIGNED, int STAGES> KERNEL(MOST_WARPS * WARP, 1) matvec_mma(MatVec p) {
-    using S = Slot<W, ALIGNED>;
+    using Weights = Staging<SPAN_SIZE<W>, ALIGNED, true>;
+    using Activations = Staging<SPAN_SIZE<A>, true, false>;
+    constexpr int SLOT = TILE * Weights::PITCH;
+    static_assert(SLOT >= 8 * SPAN_SIZE<q8_1_x4> && SLOT >= 2 * SPAN_SIZE<f32>);
+
     const int warps = threads_x() / WARP, warp = shuffle(warp_index(), 0);  // now known to be uniform
     const int g = lane_index() / 4, t = lane_index() % 4;
     const int first_row = block_x() * p.block_rows, rows = least(p.block_rows, p.rows - first_row);
     const int tile_rows = p.gate ? HALF_TILE : TILE, tiles = p.gate ? divide_up(rows, HALF_TILE) : divide_up(rows, TILE);
-    const int spans = divide_up(p.length, SPAN);
-    const i64 start = i64(first_row) * p.row_stride;
 
     if (p.prefetch_size && lane_index() == 0) {
-        NO_UNROLL for (int row = warp; row < rows; row += warps) {
-            prefetch(p.weights + start + i64(row) * p.row_stride, p.prefetch_size);
-            if (p.gate) prefetch(p.gate + start + i64(row) * p.row_stride, p.prefetch_size);
+        NO_UNROLL for (int row = first_row + warp; row < first_row + rows; row += warps) {
+            prefetch(p.weights + i64(row) * p.row_stride, p.prefetch_size);
+            if (p.gate) prefetch(p.gate + i64(row) * p.row_stride, p.prefetch_size);
         }
     }
     wait_for_previous_launch();
     const Product product = product_of(p);
+    const Extent tensors[2] = {{p.weights, p.weights_size}, {p.gate ? p.gate : p.weights, p.weights_size}};
+    const i64 start = i64(first_row) * p.row_stride;
     const u8* halves[2] = {product.weights + start, p.gate ? product.gate + start : product.weights + start + i64(HALF_TILE) * p.row_stride};
     const auto source = [&](const Cursor& at, int half) {
-        return halves[half] + i64(at.tile * tile_rows) * p.row_stride + at.span * SPAN_SIZE<W>;
+        return halves[half] + (u64(u32(at.tile * tile_rows)) * u32(p.row_stride) + u32(at.span * SPAN_SIZE<W>));
     };
-
-    u8* ring = dynamic_shared<u8>(warp * STAGES * S::SIZE);
+    u8* ring = dynamic_shared<u8>(warp * STAGES * SLOT);
+    float* partial = dynamic_shared<float>(warps * STAGES * SLOT);
     CopyQueue queue;
-    Cursor loading = {warp};
-    const auto load_next = [&] {
-        u8* slot = ring + loading.slot * S::SIZE;
-        const int values_left = p.length - loading.span * SPAN;
+    Columns x = {};
+
+    const auto fill = [&](const Cursor& at) {
+        u8* slot = ring + at.slot * SLOT;
+        const int values_left = p.length - at.span * SPAN;
         if (values_left <= 0) {
-            let_next_launch_start();
-        } else if (loading.tile < 0) {
-            copy_rows<A::quantized ? 8 : 2, SPAN_SIZE<A> / CHUNK, SPAN_SIZE<A>, true, W::values == SPAN>(
-                queue, slot, product.x + loading.span * SPAN_SIZE<A>, p.x_stride, p.columns, block_offset<A>(values_left), nullptr);
+            let_next_launch_start();  // no sooner, or what it prefetches may be evicted unread
+        } else if (at.tile < 0) {
+            Activations::copy(queue, slot, product.x + at.span * SPAN_SIZE<A>, p.x_stride, p.columns, block_offset<A>(values_left), {});
         } else {
             UNROLL for (int half = 0; half < 2; ++half) {
-                copy_rows<HALF_TILE, S::CHUNKS, S::PITCH, ALIGNED, ALIGNED && W::values == SPAN>(
-                    queue, slot + half * HALF_TILE * S::PITCH, source(loading, half), p.row_stride,
-                    rows - loading.tile * tile_rows - (p.gate ? 0 : half * HALF_TILE), block_offset<W>(values_left),
-                    half && p.gate ? p.gate : p.weights);
+                const int rows_left = rows - at.tile * tile_rows - (p.gate ? 0 : half * HALF_TILE);
+                Weights::copy(queue, slot + half * HALF_TILE * Weights::PITCH, source(at, half), u32(p.row_stride), rows_left,
+                              block_offset<W>(values_left), tensors[half]);
             }
         }
         queue.end_batch();
-        loading.advance<STAGES>(tiles, warps);
     };
 
-    // For each warp and column, the sum of each row of each tile.
-    float* partial = dynamic_shared<float>(warps * STAGES * S::SIZE);
-    const int column_pitch = tiles * TILE, warp_pitch = p.columns * column_pitch;
+    const auto use = [&](const Cursor& at) {
+        u8* slot = ring + at.slot * SLOT;
+        if (at.tile < 0) {
+            if constexpr (!A::quantized) quantize_in_place(slot, p.columns);
+            if constexpr (A::quantized) x.read<A, W::Pairs::present>(slot);
+            else x.read<q8_1_x4, W::Pairs::present>(slot);
+            return;
+        }
+        const u8* tile[2];
+        UNROLL for (int half = 0; half < 2; ++half) {
+            tile[half] = slot + (half * HALF_TILE + g) * Weights::PITCH + Weights::skew(source(at, half) + i64(g) * p.row_stride);
+        }
+        float sums[4] = {};
+        multiply_span<W, ALIGNED>(sums, tile, x);
+        float* own = partial + ((warp * p.columns + 2 * t) * tiles + at.tile) * TILE + g;
+        UNROLL for (int i = 0; i < 4; ++i) {
+            float* sum = own + i % 2 * tiles * TILE + i / 2 * HALF_TILE;
+            if (2 * t + i % 2 < p.columns) *sum = at.span == warp ? sums[i] : *sum + sums[i];
+        }
+    };
 
-    NO_UNROLL for (int stage = 0; stage < STAGES; ++stage) load_next();
-    Columns x = {};
-    NO_UNROLL for (Cursor at = {warp}; at.span < spans; at.advance<STAGES>(tiles, warps)) {
-        u8* slot = ring + at.slot * S::SIZE;
+    Cursor filling = {warp}, at = {warp};
+    NO_UNROLL for (int ahead = 0; at.span * SPAN < p.length;) {
+        fill(filling);
+        filling.advance<STAGES>(tiles, warps);
+        if (ahead < STAGES - 1) {
+            ++ahead;
+            continue;
+        }
         queue.wait<STAGES - 1>();
         sync_warp();
-        if (at.tile >= 0) {
-            const u8* tile[2];
-            UNROLL for (int half = 0; half < 2; ++half) {
-                tile[half] = slot + (half * HALF_TILE + g) * S::PITCH + skew_of<ALIGNED>(source(at, half) + i64(g) * p.row_stride);
-            }
-            float sums[4] = {};
-            multiply_span<W, ALIGNED>(sums, tile, x);
-            float* own = partial + warp * warp_pitch + 2 * t * column_pitch + at.tile * TILE + g;
-            UNROLL for (int i = 0; i < 4; ++i) {
-                float* sum = own + i % 2 * column_pitch + i / 2 * HALF_TILE;
-                if (2 * t + i % 2 < p.columns) *sum = at.span == warp ? sums[i] : *sum + sums[i];
-            }
-        } else if constexpr (A::quantized) {
-            x.read<A, W::Pairs::present>(slot);
-        } else {
-            quantize_in_place(slot, p.columns);
-            x.read<q8_1_x4, W::Pairs::present>(slot);
-        }
+        use(at);
         sync_warp();
-        load_next();
+        at.advance<STAGES>(tiles, warps);
     }
-
     sync_block();
-    NO_UNROLL for (int index = thread_x(); index < rows * p.columns; index += threads_x()) {
-        const int column = u32(index) / rows, row = index - column * rows;
-        const float* sum = partial + column * column_pitch + (p.gate ? row + row / HALF_TILE * HALF_TILE : row);
-        float value = 0.0f, gate = 0.0f;
-        for (int other = 0; other < warps; ++other) {
-            value += sum[other * warp_pitch];
-            if (p.gate) gate += sum[other * warp_pitch + HALF_TILE];
-        }
-        write_result(p, product, column, first_row + row, p.gate ? gated(p.glu, value, gate) : value);
-    }
+    write_sums(p, product, partial, tiles, first_row, rows);
 }
 
 }  // namespace kernspec

@@ -64,8 +64,8 @@ template <class T> DEVICE constexpr T divide_up(T count, T size) { return (count
 DEVICE float infinity() { return bit_cast<float>(0x7F800000u); }
 
 // For blocks whose y and z are 1.
-DEVICE int lane_index() { return thread_x() % WARP; }
-DEVICE int warp_index() { return thread_x() / WARP; }
+DEVICE int lane_index() { return u32(thread_x()) % WARP; }
+DEVICE int warp_index() { return u32(thread_x()) / WARP; }
 
 template <class T> DEVICE T* dynamic_shared(int byte_offset = 0) {
     return reinterpret_cast<T*>(dynamic_shared_bytes() + byte_offset);

@@ -14,6 +14,7 @@ struct MatVec {
     const u8* x;
     const u8* ids;
     float* out;
+    i64 weights_size;  // bytes from the first row's start to the last one's end
     i64 expert_stride, x_stride, x_slot_stride, ids_stride;  // bytes; x_stride is a column's or a token's
     int row_stride;
     int rows, length, columns, experts;
