@@ -39,3 +39,14 @@ def run(runner, dispatcher, tensors, **options):
     out = guarded_bytes(plan.output.extent, 4).view(np.float32).reshape(plan.output.shape)
     runner.run(plan, {**arrays, OUTPUT: out})
     return plan, out
+
+
+def varied_values(*shape):
+    """Rows of many magnitudes and means. The first are zeros, a constant, and ties."""
+    random = np.random.default_rng(shape)
+    rows = (int(np.prod(shape[:-1])), 1)
+    values = random.normal(random.normal(0, 1, rows), 1, (rows[0], shape[-1]))
+    values *= 10 ** random.uniform(-5, 2, rows)
+    values[0], values[1] = 0, -3
+    values[2] = random.integers(-254, 255, shape[-1]) / 2
+    return values.astype(np.float32).reshape(shape)

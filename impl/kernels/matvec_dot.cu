@@ -88,7 +88,8 @@ template <class A> struct ActivationRun {
     DEVICE float decoded_sum() const {
         if constexpr (A::SumOfDecoded::present) {
             // Both runs of a group use the same weights' minimum. Large values overflow the field.
-            if (magnitude(to_float(stored_sum)) < infinity()) return to_float(stored_sum) * RUN / A::group;
+            const float sum = to_float(stored_sum);
+            if (__builtin_expect(magnitude(sum) < infinity(), true)) return sum * (float(RUN) / A::group);
         }
         int sum = 0;
         UNROLL for (int i = 0; i < 4; ++i) sum = dp4a(codes.at[i], 0x01010101u, sum);
@@ -126,12 +127,13 @@ KERNEL(WARPS * WARP, 1) matvec_dot(MatVec p) {
                 UNROLL for (int column = 0; column < COLUMNS; ++column) {
                     ActivationRun<A> x = early_x[step][run];
                     if (column) x.fetch(product.x + least(column, p.columns - 1) * p.x_stride, first);
+                    const float decoded_sum = W::Pairs::present ? x.decoded_sum() : 0.0f;
                     UNROLL for (int r = 0; r < 2; ++r) {
                         const auto& w = weights[step][r];
                         int dot = 0;
                         UNROLL for (int i = 0; i < 4; ++i) dot = dp4a(w.levels(run, i, first % W::values), x.codes.at[i], dot);
                         float term = w.scale_of(run, group) * (x.scale * dot);
-                        if constexpr (W::Pairs::present) term += w.minimum_of(group) * x.decoded_sum();
+                        if constexpr (W::Pairs::present) term += w.minimum_of(group) * decoded_sum;
                         sums[column][r] += real ? term : 0.0f;
                     }
                 }

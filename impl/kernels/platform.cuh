@@ -71,9 +71,15 @@ template <class T> DEVICE T* dynamic_shared(int byte_offset = 0) {
     return reinterpret_cast<T*>(dynamic_shared_bytes() + byte_offset);
 }
 
-// The address must be aligned for T, which the CPU runner checks.
-template <class T> DEVICE T load(const void* address) { return *static_cast<const T*>(address); }
-template <class T> DEVICE void store(void* address, T value) { *static_cast<T*>(address) = value; }
+// The address must be aligned for T. On the CPU, the sanitizer does not check copies of structs.
+template <class T> DEVICE T* pointer_to(const void* address) {
+#if ON_CPU
+    if (u64(address) % alignof(T)) simt_fail("makes a misaligned access");
+#endif
+    return static_cast<T*>(const_cast<void*>(address));
+}
+template <class T> DEVICE T load(const void* address) { return *pointer_to<const T>(address); }
+template <class T> DEVICE void store(void* address, T value) { *pointer_to<T>(address) = value; }
 
 DEVICE half low(half2 pair) { return {u16(pair.bits)}; }
 DEVICE half high(half2 pair) { return {u16(pair.bits >> 16)}; }
