@@ -3,6 +3,7 @@
 import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -16,13 +17,14 @@ from kernspec.spec.errors import InputError
 
 KERNELS = Path(__file__).resolve().parents[1] / "kernels"
 INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
-CODES = {Pointer: "Q", Int32: "i", Int64: "q", Float32: "f"}  # as the struct module spells them
+# As the struct module spells them.
+CODES: dict[type, str] = {Pointer: "Q", Int32: "i", Int64: "q", Float32: "f"}
 WITHOUT_DOT2 = ("gfx803", "gfx900", "gfx1010")
 
 Backend = Literal["cuda", "hip", "cpu"]
 
 
-@frozen
+@frozen(cache_hash=True)
 class Instance:
     kernel: Kernel
     members: tuple[tuple[str, str], ...]  # of its struct: names, and codes from CODES
@@ -34,12 +36,12 @@ class Instance:
         """An expression for it that is valid outside the namespace."""
         return re.sub(r"\b(?!true|false)(?=[A-Za-z_])", "kernspec::", self.kernel.name)
 
-    @property
+    @cached_property
     def layout(self) -> struct.Struct:
         codes = "".join(code for _, code in self.members)
         return struct.Struct(f"@{codes}0{max(codes, key=struct.calcsize)}")
 
-    @property
+    @cached_property
     def offsets(self) -> list[int]:
         codes = "".join(code for _, code in self.members)
         return [struct.calcsize(f"@{codes[:at]}0{code}") for at, code in enumerate(codes)]
@@ -92,8 +94,21 @@ class Instance:
 
 
 def instance_of(launch: Launch, architecture: Architecture, folder: Path = KERNELS) -> Instance:
-    members = tuple((name, CODES[type(value)]) for name, value in launch.arguments.items())
-    return Instance(launch.kernel, members, architecture, folder)
+    types = tuple(map(type, launch.arguments.values()))
+    return _instance(launch.kernel, tuple(launch.arguments), types, architecture, folder)
+
+
+@cache
+def _instance(
+    kernel: Kernel,
+    names: tuple[str, ...],
+    types: tuple[type, ...],
+    architecture: Architecture,
+    folder: Path,
+) -> Instance:
+    """Kept, because a decoding loop brings a new plan for the same instance at every step."""
+    members = tuple(zip(names, (CODES[each] for each in types), strict=True))
+    return Instance(kernel, members, architecture, folder)
 
 
 def instances_of(

@@ -1,7 +1,6 @@
 """The arrays that the kernels accept: NumPy's, CuPy's, PyTorch's, and any others through DLPack."""
 
 import sys
-from functools import cache
 from math import gcd
 from typing import Any, NamedTuple
 
@@ -159,33 +158,28 @@ class Torch(Library):
         return self.empty((size,), "uint8", self._torch.cuda.current_device())
 
 
-@cache
-def _library_of(kind: type) -> Library | None:
-    for module, name, library in (
-        ("numpy", "ndarray", Library),
-        ("cupy", "ndarray", CuPy),
-        ("torch", "Tensor", Torch),
-    ):
-        if module in sys.modules and issubclass(kind, getattr(sys.modules[module], name)):
-            return library()
-    return None
+_LIBRARIES = {("numpy", "ndarray"): Library, ("cupy", "ndarray"): CuPy, ("torch", "Tensor"): Torch}
+_by_type: dict[type, Library] = {}
 
 
 def inspect(name: str, tensor: Tensor, borrowed: list[Tensor]) -> tuple[int, Layout]:
     """Its address and layout. A view that had to be made joins `borrowed`, to stay alive."""
     array, format = (tensor.data, tensor.format) if type(tensor) is Quantized else (tensor, None)
-    kind: type = type(array)
-    library = _library_of(kind)
     try:
+        library = _by_type.get(type(array)) or _library_of(array)
         if library is None:
-            array = _through_dlpack(array)
-            borrowed.append(array)
-            kind = type(array)
-            library = _library_of(kind)
-            assert library is not None
+            borrowed.append(_through_dlpack(array))
+            return inspect(name, Quantized(borrowed[-1], format) if format else borrowed[-1], [])
         return library.describe(array, format)
     except (TypeError, BufferError, RuntimeError) as error:
         raise InputError(f"{name}: cannot be used as an array: {error}") from error
+
+
+def _library_of(array: Tensor) -> Library | None:
+    for (module, name), library in _LIBRARIES.items():
+        if module in sys.modules and isinstance(array, getattr(sys.modules[module], name)):
+            return _by_type.setdefault(type(array), library())
+    return None
 
 
 def _through_dlpack(array: Tensor) -> Tensor:
