@@ -12,6 +12,8 @@ from kernspec.impl.runners.guards import guarded_bytes
 from kernspec.spec import reference
 from kernspec.spec.formats import F16, F32, codecs, format_named
 
+TOLERANCE = 2e-5  # of the normalised error; Q and the weights are rounded to f16
+
 
 @frozen
 class Case:
@@ -113,3 +115,22 @@ class Inputs:
         out = guarded_bytes(offset + plan.output.extent)[offset:].view(np.float32)
         runner.run(plan, {**self.arrays, "out": out})
         return out.reshape(self.output_shape)
+
+
+def sized(size, k, v=None, **others):
+    return Case(k, v or k, size, min(size, 512), **others)
+
+
+# Between them: every format as K and as V, every feature, and each end of every loop.
+CASES = [
+    sized(64, "f16", keys=1, mask=None),
+    sized(256, "q4_0", keys=700, group=6, mask="causal"),
+    sized(128, "q8_0", "turbo4", keys=257, queries=3, group=4, kv_heads=2, sinks=True, view=True),
+    sized(128, "turbo3", "turbo2", queries=2, sequences=2, mask="holes", keys=600),
+    sized(64, "q4_1", "q5_1", queries=37, group=3, mask="causal", max_bias=8.0, offset=1),
+    sized(192, "q5_0", "bf16", queries=5, softcap=10.0, spread=8.0, mask="by head", group=2),
+    sized(80, "bf16", "f16", queries=9, keys=65, offset=3, at_start=True, spread=30.0),
+    sized(128, "turbo4_v2", "turbo3_v2", keys=3, group=2, at_start=True),
+    sized(576, "f16", keys=130, group=16, queries=2, view=True),
+    sized(512, "q8_0", "q4_0", keys=300, group=2, sinks=True, mask="holes", queries=2),
+]

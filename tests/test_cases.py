@@ -133,7 +133,7 @@ def test_files_of_cases(tmp_path: Path, text: str) -> None:
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (f"{FIRST}\nFLASH_ATTN_EXT(kv=5".encode(), "cases:2: no case"),
+        (f"{FIRST}\nFLASH_ATTN_EXT(kv=5".encode(), "cases:2: a case is cut off"),
         (FIRST.encode("utf-16"), "not UTF-8"),
     ],
     ids=["cut short", "UTF-16"],

@@ -7,6 +7,7 @@ from kernspec import kernels
 from kernspec.kernels import InputError, Quantized
 from kernspec.spec import reference
 from kernspec.spec.formats import FORMATS, Q8_1, WEIGHT_FORMATS, codecs
+from tests.attention_cases import CASES, TOLERANCE, Inputs, sized
 from tests.kernel_cases import restored, varied_values
 
 cupy = pytest.importorskip("cupy")
@@ -125,3 +126,34 @@ def test_other_tensors_come_through_dlpack():
 def test_arguments_must_share_a_device():
     with pytest.raises(InputError, match=r"weights: is on GPU \d, but x is on the CPU"):
         kernels.matvec(on_gpu(WEIGHT_FORMATS[0], normal(2, 256)), normal(1, 256))
+
+
+def copied_to_gpu(array):
+    """With its strides, gaps and alignment, at the end of an allocation."""
+    extent = 1 + sum((n - 1) * s for n, s in zip(array.shape, array.strides, strict=True))
+    skew = array.ctypes.data % 16
+    memory = on_gpu(None, np.zeros(skew + extent, np.uint8))
+    memory[skew:].set(np.lib.stride_tricks.as_strided(array, (extent,), (1,)))
+    return cupy.ndarray(array.shape, np.uint8, memory.data + skew, array.strides)
+
+
+@pytest.mark.parametrize("route", ["mma", "tile", "vec"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        *CASES,
+        sized(128, "q8_0", keys=5000, queries=200, group=4, kv_heads=2, mask="causal"),
+        sized(256, "f16", keys=3000, queries=100, group=6, spread=5.0),
+        sized(256, "q4_0", keys=40000, queries=4, group=6, spread=5.0),
+    ],
+)
+def test_attention(case, route):
+    inputs = Inputs(case)
+    tensors = {n: Quantized(copied_to_gpu(a), inputs.formats[n]) for n, a in inputs.arrays.items()}
+    try:
+        out = kernels.attention(**tensors, **inputs.options, route=route).get()
+    except InputError as error:
+        if not str(error).startswith("route:"):
+            raise
+        pytest.skip(str(error))
+    assert reference.normalised_error(out, inputs.expected()) < TOLERANCE

@@ -160,7 +160,8 @@ def _attention(
         ("v", ("sequence", "head", "key", "extent"), (*v.strides, v.extent)),
         ("mask", ("sequence", "head", "query", "extent"), _strides_and_extent(mask)),
     )
-    arguments = results | {
+    arguments: dict[str, Argument] = {
+        **results,
         **{name: Pointer(name) for name in "qkv"},
         "mask": NULL if mask is None else Pointer("mask"),
         **{
