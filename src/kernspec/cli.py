@@ -5,6 +5,8 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -115,6 +117,29 @@ def explain(
             watcher=watcher,
         )
     print(reports.as_json(outcome) if output == "json" else reports.as_text(outcome))
+    raise typer.Exit(outcome.status)
+
+
+@app.command()
+def bench(
+    ggml_lib: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A built ggml, to time beside ours.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the sampled shapes and the data.")] = 0,
+    only: Annotated[
+        str, typer.Option(metavar="WORDS", help="Only shapes with these, as in 'q4_0 nb=1'.")
+    ] = "",
+    output: Format = "text",
+) -> None:
+    """Time our kernels on this machine's GPU, and check every timed result."""
+    if find_spec("cupy") is None:
+        raise InputError("bench needs a GPU and CuPy: install kernspec[cuda13] or kernspec[cuda12]")
+    from kernspec import reports
+    from kernspec.benchmark import running, table
+
+    with progress_bars() as watcher:
+        outcome = running.bench(ggml_lib, seed=seed, only=only, progress=partial(watcher, "bench"))
+    print(reports.as_json(outcome) if output == "json" else table.as_markdown(outcome))
     raise typer.Exit(outcome.status)
 
 

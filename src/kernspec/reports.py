@@ -6,7 +6,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from attrs import asdict
+from attrs import AttrsInstance, asdict
 
 from kernspec.proofs.results import VERDICTS, Check, Explained, Explanation, Result, Witness
 from kernspec.spec.sizes import size_in_words
@@ -16,7 +16,7 @@ WIDTH = 100
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def as_json(outcome: Check | Explanation) -> str:
+def as_json(outcome: AttrsInstance) -> str:
     content = asdict(outcome, filter=lambda field, _: field.name != "cause")
     return json.dumps({"schema": SCHEMA, **content}, indent=2)
 

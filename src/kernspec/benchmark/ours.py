@@ -9,14 +9,14 @@ import cupy
 import numpy as np
 
 from kernspec import kernels
-from kernspec.benchmark.problems import MASK_ROWS, Array, Problem, options_of
+from kernspec.benchmark.problems import MASK_ROWS, Array, Problem, options_of, problem_of
 from kernspec.benchmark.results import Timing
-from kernspec.benchmark.shapes import Attention, Shape
+from kernspec.benchmark.shapes import Attention, MatVec, Shape
 from kernspec.benchmark.timing import SAMPLES, captured, timed, writing
 from kernspec.impl.dispatch.attention import dispatch_attention
 from kernspec.impl.dispatch.interface import Device, Operand, Plan, round_up
 from kernspec.impl.dispatch.matvec import dispatch_matvec
-from kernspec.spec.formats import F16, F32, I32, BlockFormat
+from kernspec.spec.formats import F16, F32, I32, Q4_0, Q4_K, BlockFormat
 from kernspec.tensors import Quantized, inspect
 
 CALLS_A_SAMPLE = 100  # too few to fill the driver's queue, so Python never waits for the GPU
@@ -57,10 +57,15 @@ def plan_of(device: Device, shape: Shape) -> Plan:
 def call_of(shape: Shape, operands: dict[str, Array]) -> Callable[..., Array]:
     if isinstance(shape, Attention):
         k, v = (operands[x].swapaxes(1, 2) if shape.interleaved else operands[x] for x in "kv")
-        caches = {"k": Quantized(k, shape.k_format), "v": Quantized(v, shape.v_format)}
+        caches: dict[str, Array] = {
+            "k": Quantized(k, shape.k_format),
+            "v": Quantized(v, shape.v_format),
+        }
         return partial(kernels.attention, **operands | caches, **options_of(shape))
     matrices = operands.keys() & {"weights", "gate"}
-    quantized = {name: Quantized(operands[name], shape.format) for name in matrices}
+    quantized: dict[str, Array] = {
+        name: Quantized(operands[name], shape.format) for name in matrices
+    }
     return partial(kernels.matvec, **operands | quantized, glu=shape.glu or "swiglu")
 
 
@@ -76,6 +81,15 @@ def time_ours(problem: Problem) -> Timing:
             call(out=out)
 
     return timed(writing(captured(all_calls), outputs), problem.expected)
+
+
+def overheads() -> dict[str, float]:
+    """On shapes so small that the GPU keeps up."""
+    small: dict[str, Shape] = {
+        "attention": Attention(128, 128, 2, 4, 1024, 1, Q4_0, Q4_0),
+        "mat-vec": MatVec(Q4_K, 256, 1024),
+    }
+    return {op: overhead(problem_of(shape, 0)) for op, shape in small.items()}
 
 
 def overhead(problem: Problem) -> float:
