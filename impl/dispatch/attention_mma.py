@@ -29,8 +29,29 @@ def has_tensor_cores(problem: Problem) -> bool:
 
 
 def choose_tiling(problem: Problem) -> Tiling:
-    rows = next((rows for rows in (8, 16, 24) if problem.rows <= rows), 32)
-    return Tiling(rows, 1, 1, 1, 1, 1)
+    """The best that fits, or else one that does not. The order was measured on sm_90."""
+    *preferred, last = _tilings(problem)
+    for tiling in preferred:
+        if fits(problem, tiling):
+            return tiling
+    return last
+
+
+def _tilings(problem: Problem) -> tuple[Tiling, ...]:
+    size = problem.value_size
+    if problem.rows <= 32:
+        rows = next((rows for rows in (8, 16, 24) if problem.rows <= rows), 32)
+        terms = 2 if rows == 8 and not problem.k.format.quantized else 1  # memory hides the cost
+        plain = Tiling(rows, terms, 1, 1, 1, 1)
+        if size > 256:
+            return Tiling(rows, terms, 2, 2, 1, 1), plain
+        return Tiling(rows, terms, 2, 1, 1, 2), Tiling(rows, terms, 2, 1, 1, 1), plain
+    plain = Tiling(32, 1, 1, 1, 1, 1)
+    if size <= 128:
+        rows, resident = (64, 3) if problem.rows <= 64 else (128, 2)
+        return Tiling(rows, 1, 1, 1, 1, resident), Tiling(64, 1, 1, 1, 1, 1), plain
+    rows = 48 if problem.rows <= 48 else 64 if problem.rows <= 64 or size > 256 else 96
+    return Tiling(rows, 1, 2, 2, 1, 1), plain
 
 
 def fits(problem: Problem, tiling: Tiling) -> bool:
