@@ -19,6 +19,11 @@ def scrambled(left: int, right: int) -> int:
     return (left ^ right) % 11
 
 
+def evenly(divide, count: Int, parts: Int) -> Int:
+    share = divide(count + parts - 1, parts)
+    return divide(count + share - 1, share)
+
+
 class Expressions:
     """Later terms reuse earlier ones, because most simplifications need a shared part."""
 
@@ -84,6 +89,7 @@ class Expressions:
             *[lambda: (left * right, x * y)] * 3,
             lambda: (terms.divide(left, right), x // by),
             lambda: (terms.divide(left + right - 1, right), (x + y - 1) // by),
+            lambda: (evenly(terms.divide, left, right), evenly(terms.divide, x, y)),
             lambda: (terms.remainder(left, right), x % by),
             lambda: ((left + half) % size - half, (x + half) % size - half),
             lambda: (terms.clamp(left, least, most), min(max(x, least), most)),

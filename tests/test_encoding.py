@@ -1,16 +1,26 @@
 """Z3 never rules out a condition that some input meets: every fact that it is told is true."""
 
+import math
 from random import Random
 
+import pytest
+import z3
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernspec.proofs.solving.encoding import name, number
-from kernspec.proofs.solving.smt import Outcome, Query
+from kernspec.proofs.solving import encoding
+from kernspec.proofs.solving.climb import Climber
+from kernspec.proofs.solving.encoding import Encoding, Method
+from kernspec.proofs.solving.magnitudes import log_name
+from kernspec.proofs.solving.meanings import name, number
+from kernspec.proofs.solving.scoring import Scorer
+from kernspec.proofs.solving.smt import asked, is_impossible
 from kernspec.spec.terms import Bool, Term, all_of, equal, negate, variable
 from kernspec.spec.terms.nodes import Valuation
 from tests.examples import examples
 from tests.expressions import Expressions
+
+METHODS = {label: each for label, each in vars(encoding).items() if isinstance(each, Method)}
 
 
 def true_condition(seed: int, steps: int) -> tuple[Bool, Valuation]:
@@ -21,39 +31,52 @@ def true_condition(seed: int, steps: int) -> tuple[Bool, Valuation]:
     return all_of(parts), Valuation(expressions.point)
 
 
-def pinned(query: Query, value: Valuation) -> Query:
-    """Gives every unknown its true value, products too, so that one false fact shows."""
-    unknowns = (each for each in query.encoding.unknowns if isinstance(each, Term))
-    query.encoding.facts += [f"(= {name(each)} {number(value(each))})" for each in unknowns]
-    return query
+def pinned(condition: Bool, method: Method, value: Valuation) -> Encoding:
+    """Gives every unknown its true value, products and logarithms too, so one false fact shows."""
+    text = Encoding(condition, method)
+    unknowns = (each for each in text.unknowns if isinstance(each, Term))
+    text.facts += [f"(= {name(each)} {number(value(each))})" for each in unknowns]
+    for each in (term for term in text.logged if value(term) >= 1):
+        near = round(math.log2(value(each)) * 2**40)
+        text.facts.append(f"(<= {number(near - 1)} (* {2**40} {log_name(each)}) {near + 1})")
+    return text
 
 
-@examples(300, shrink=False)
+@pytest.mark.parametrize("label", METHODS)
+@examples(100, shrink=False)
 @given(st.integers(0, 2**32))
-def test_the_true_values_meet_every_fact(seed: int) -> None:
+def test_the_true_values_meet_every_fact(label: str, seed: int) -> None:
     condition, value = true_condition(seed, steps=30)
-    assert isinstance(pinned(Query(condition, coarse=True), value).solve(), Valuation)
-    query = Query(condition)
-    if isinstance(lead := query.solve(), Valuation):
-        query.refine(lead)
-    assert isinstance(pinned(query, value).solve(), Valuation)
-    assert isinstance(query.solve(exact=True), Valuation)
+    assert asked(pinned(condition, METHODS[label], value))[1] == z3.sat
 
 
-@examples(80, shrink=False)
+@examples(40, shrink=False)
 @given(st.integers(0, 2**32))
 def test_a_condition_that_an_input_meets_is_never_impossible(seed: int) -> None:
     condition, _ = true_condition(seed, steps=10)
-    assert Query(condition, coarse=True).solve() is not Outcome.IMPOSSIBLE
-    query = Query(condition)
-    for _ in range(3):
-        lead = query.solve()
-        assert lead is not Outcome.IMPOSSIBLE
-        if isinstance(lead, Outcome) or not query.refine(lead):
-            break
-    assert query.solve(exact=True) is not Outcome.IMPOSSIBLE
+    assert not any(is_impossible(condition, method) for method in METHODS.values())
 
 
-def test_a_false_claim_about_a_product_is_impossible() -> None:
-    rows, columns = variable("rows", range(1, 100)), variable("columns", range(1, 100))
-    assert Query(rows * columns < rows).solve() is Outcome.IMPOSSIBLE
+@examples(200, shrink=False)
+@given(st.integers(0, 2**32))
+def test_compiled_conditions_agree_with_terms(seed: int) -> None:
+    condition, value = true_condition(seed, steps=30)
+    if not isinstance(condition, bool):
+        scorer = Scorer(condition)
+        scores = scorer.evaluate(*map(value, scorer.variables))
+        for node, score in zip(scorer.nodes, scores, strict=True):
+            assert value(node) == (score if isinstance(node, Term) else score > 0)
+
+
+def test_logarithms_bound_a_count_of_tiles() -> None:
+    rows, tile = variable("rows", range(1, 2**35)), variable("tile", range(1, 2**35))
+    padded = (rows + tile - 1) // tile * tile
+    assert is_impossible(all_of([tile <= rows, padded > 2 * rows]), encoding.MIXED)
+    assert is_impossible(padded < rows, encoding.LOGARITHMS)
+
+
+def test_a_climb_finds_a_product_that_wraps_to_zero() -> None:
+    a, b, c = (variable(each, range(1, 2**20)) for each in "abc")
+    condition = all_of([a * b * c % 2**32 == 0, a * b <= 2**24, c % 3 == 0])
+    found = Climber(condition, Random(0)).search([{"a": 1, "b": 1, "c": 1}], 1000)
+    assert found and Valuation(found)(condition)

@@ -1,18 +1,40 @@
 """Narrows a space to the values that the target can accept, which makes bounds on terms tight."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
+from kernspec.proofs.solving.implied import allowed, common, equal_pairs
 from kernspec.proofs.solving.reach import Graph
-from kernspec.proofs.solving.smt import Outcome, solve_coarsely
+from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.proofs.solving.space import Space
-from kernspec.spec.terms import Bool, Int, all_of, both
-from kernspec.spec.trace import Trace
+from kernspec.spec.terms import Bool, Int, all_of, both, implies
+from kernspec.spec.trace import Abort, Event, Excluded, Frame, Gap, Overflow, Trace
+
+
+def plainly_narrowed(space: Space, accepted: Bool) -> Space | None:
+    """By what the condition plainly implies. None if no input meets it."""
+    own = [each.name for each in space.op.parameters if each.name in space.axes]
+    values = {name: space.axes[name].values for name in own}
+    for variable, kept in allowed(accepted, True).items():
+        if variable.name in values:
+            values[variable.name] = common(values[variable.name], kept)
+    ties: dict[str, str] = {}
+    for pair in equal_pairs(accepted):
+        names = {ties.get(each, each) for each in pair}
+        if len(names) == 2 and names <= values.keys():
+            stays, goes = sorted(names, key=own.index)
+            ties = {name: stays if axis == goes else axis for name, axis in ties.items()}
+            ties[goes], values[stays] = stays, common(values[stays], values[goes])
+    if accepted is False or not all(values.values()):
+        return None
+    changed = {name: each for name, each in values.items() if each != space.axes[name].values}
+    return space.narrowed(changed, ties) if changed or ties else space
 
 
 def narrowed(space: Space, question: Trace, names: Iterable[str]) -> Space | None:
     """Keeps every value that Z3 cannot rule out. None if no input is accepted at all."""
     accepted = Graph(question).heeding(()).valid()
-    if solve_coarsely(accepted) is Outcome.IMPOSSIBLE:
+    if solve(accepted) is Outcome.IMPOSSIBLE:
         return None
     values: dict[str, Sequence[int]] = {}
     for name in names:
@@ -29,7 +51,7 @@ def greatest(accepted: Bool, term: Int, least: int, most: int) -> int:
     """A bound that the term never exceeds."""
     attempt = most
     while least < most:
-        model = solve_coarsely(both(accepted, term >= attempt))
+        model = solve(both(accepted, term >= attempt))
         if model is Outcome.IMPOSSIBLE:
             most = attempt - 1
         else:
@@ -41,10 +63,43 @@ def greatest(accepted: Bool, term: Int, least: int, most: int) -> int:
 def possible(accepted: Bool, term: Int, values: Sequence[int]) -> tuple[int, ...]:
     found: list[int] = []
     while len(found) < len(values):
-        model = solve_coarsely(all_of([accepted, *(term != value for value in found)]))
+        model = solve(all_of([accepted, *(term != value for value in found)]))
         if model is Outcome.IMPOSSIBLE:
             break
         if isinstance(model, Outcome):
             return tuple(values)
         found.append(model(term))
     return tuple(sorted(found))
+
+
+@cache
+def passed(frame: Frame) -> Bool:
+    """That a run is not excluded."""
+    return all_of(
+        implies(when, passed(what) if isinstance(what, Frame) else not isinstance(what, Excluded))
+        for when, _, what in frame.steps
+    )
+
+
+def passed_before(frame: Frame, ends: Callable[[Event], bool]) -> Bool:
+    """That a run is not excluded before it may first meet an event that `ends` the question."""
+
+    @cache
+    def prefix(frame: Frame) -> tuple[Bool, bool]:
+        conditions: list[Bool] = []
+        for when, _, what in frame.steps:
+            if isinstance(what, Frame):
+                inner, ended = prefix(what)
+            else:
+                ended = ends(what)
+                inner = ended or not isinstance(what, Excluded)
+            conditions.append(implies(when, inner))
+            if ended:
+                return all_of(conditions), True
+        return all_of(conditions), False
+
+    return prefix(frame)[0]
+
+
+def is_fault(event: Event) -> bool:
+    return isinstance(event, Gap | Abort | Overflow)

@@ -47,6 +47,9 @@ class Graph:
             self.reaches[key] = Reach(self, key)
         return self.reaches[key]
 
+    def not_excluded(self) -> Bool:
+        return self.heeding(each for each in self.stops if isinstance(each, str)).valid()
+
     def preconditions(self) -> list[Bool]:
         """What holds of an input that gets to any event but an exclusion."""
         events = (

@@ -1,25 +1,18 @@
-"""Looking for witnesses by running the target's own code: at random, and near a solver's lead."""
+"""Running the target's own code, and remembering what the runs have reached."""
 
-import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
-from kernspec.proofs.solving.goals import NOWHERE, Goal, Occasion, occasions
+from kernspec.proofs.solving.goals import Goal, Occasion, occasions
+from kernspec.proofs.solving.implied import name_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE, Axis, Point, Space
-from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, MACHINE
 from kernspec.spec.rules import Rule
-from kernspec.spec.trace import Location
+from kernspec.spec.terms import high, low
+from kernspec.spec.terms.nodes import Valuation
+from kernspec.spec.trace import Location, Trace
 
-MACHINE_NAMES = tuple(each.name for each in MACHINE)
-SWELLING_STEPS = 6
-
-
-def between(small: int, large: int) -> int:
-    """A value between two, as round as may be: dispatch tends to ask for round lengths."""
-    if large >= 4 * small:
-        return 1 << math.isqrt(small * large).bit_length() - 1
-    return (small + large) // 2
+STARTS_A_SITE, OTHER_STARTS = 6, 10
 
 
 class Searcher:
@@ -31,12 +24,7 @@ class Searcher:
         self.runs: dict[tuple[tuple[str, int], ...], tuple[Run, dict[Goal, Occasion]]] = {}
         self.witnesses: dict[Goal, dict[int, Point]] = {}  # by architecture
         self.supported: list[Point] = []
-        self.starts: dict[object, list[Point]] = {}  # inputs by their course
-        sizes = [axis for axis in space.axes.values() if axis.parameter.kind == "size"]
-        self.machine = [axis for axis in sizes if axis.name in MACHINE_NAMES]
-        self.shape = [
-            a for a in sizes if a not in self.machine and len(self.companions(a.name)) == 1
-        ]
+        self.visitors: dict[str, list[Point]] = {}  # inputs that got into each function
 
     def examine(self, point: Point) -> tuple[Run, dict[Goal, Occasion]]:
         key = tuple(sorted(point.items()))
@@ -48,10 +36,19 @@ class Searcher:
                 self.witnesses.setdefault(goal, {}).setdefault(point[ARCHITECTURE], point)
             if run.supported:
                 self.supported.append(point)
+                for function in {call.function for route in run.routes for call in route[-2:]}:
+                    self.visitors.setdefault(function.partition("<")[0], []).append(point)
         return self.runs[key]
 
     def reaches(self, goal: Goal, point: Point) -> bool:
         return goal in self.examine(point)[1]
+
+    def starts(self, site: Location) -> list[Point]:
+        """Inputs to climb from: the ordinary one, some that got near the site, and some others."""
+        near = self.visitors.get(site.function, [])
+        chosen = self.random.sample(near, min(len(near), STARTS_A_SITE))
+        chosen += self.random.sample(self.supported, min(len(self.supported), OTHER_STARTS))
+        return list(map(self.space.tied, (self.space.ordinary(0), *chosen)))
 
     def moved(self, point: Point, architecture: int) -> Point:
         """The same input on another card."""
@@ -68,104 +65,74 @@ class Searcher:
                 if self.reaches(goal, self.moved(point, architecture)):
                     break
 
-    def plain(self, point: Point, kinds: Sequence[str] = ("layout", "stride")) -> Point:
+    def plain(self, point: Point) -> Point:
         """With dense tensors and nothing unusual, which the solver has no reason to prefer."""
+        kinds = ("layout", "stride", "order")
         axes = (each for each in self.space.axes.values() if each.parameter.kind in kinds)
         return {**point, **{axis.name: axis.ordinary for axis in axes}}
 
-    def near(self, lead: Point, count: int, site: Location) -> Iterator[Point]:
-        """The lead, and then the lead with other sizes: its products are seldom right."""
-        layouts = [self.plain(lead), self.plain(lead, ["stride"]), lead]
-        layouts += ({**self.plain(lead), **each} for each in self.space.op.layouts)
-        yield from layouts
-        for attempt in range(count):
-            point = dict(layouts[attempt % len(layouts)])
-            if attempt % (3 * len(layouts)) < len(layouts):
-                yield from self.swelling(point, site)
-                continue
-            for axis in self.random.sample(self.shape, attempt % len(self.shape)):
-                point[axis.name] = self.draw(axis)
-            for axis in self.machine if attempt % 2 else ():
-                point[axis.name] = axis.values[-1] if attempt % 4 == 1 else self.draw(axis)
-            yield self.fitted(point)
-
-    def swelling(self, point: Point, site: Location = NOWHERE) -> Iterator[Point]:
-        """Makes one size after another as large as it can be while the run still passes `site`,
-        or else keeps its course. Most faults of arithmetic grow with the sizes."""
-        course, passes = self.course(point), self.passes(point, site)
-        shape = self.random.sample(self.shape, len(self.shape))
-        machine_at = self.random.choice((0, len(shape)))
-        for axis in (*shape[:machine_at], *self.machine[:2], *shape[machine_at:]) if course else ():
-            value = too_large = axis.values[-1]
-            for _ in range(SWELLING_STEPS):
-                if value <= point[axis.name]:
-                    break
-                larger = {**point, axis.name: value}
-                fits = self.fitted(dict(larger)) == larger
-                if fits:
-                    yield larger
-                if fits and (
-                    self.passes(larger, site) if passes else self.course(larger) == course
-                ):
-                    point = larger
-                else:
-                    too_large = value
-                value = between(point[axis.name], too_large)
-
-    def passes(self, point: Point, site: Location) -> bool:
-        return any(step.at and step.at.site == site for step in self.examine(point)[0].steps)
-
-    def fitted(self, point: Point) -> Point:
-        """Shrinks sizes at random until the tensors that the op's declaration knows of fit."""
-        for shape in self.space.op.f32_shapes:
-            while 4 * math.prod(point[name] for name in shape) > LARGEST_TENSOR:
-                name = self.random.choice([each for each in shape if not self.companions(each)[1:]])
-                point[name] = max(point[name] // 2, 1)
-        return point
+    def together(self, point: Point, name: str) -> list[tuple[str, ...]]:
+        """The sets of axes that it makes sense to give one new value, the largest first."""
+        kin = (self.space.axes_of(each) for each in self.space.op.kin)
+        equal = (
+            other for each in kin if name in each for other in each if point[other] == point[name]
+        )
+        groups = (self.companions(name), tuple(dict.fromkeys((name, *equal))), (name,))
+        return [] if name == ARCHITECTURE else sorted(dict.fromkeys(groups), key=len, reverse=True)
 
     def companions(self, name: str) -> tuple[str, ...]:
-        return next((each for each in self.space.op.companions if name in each), (name,))
+        groups = (self.space.axes_of(each) for each in self.space.op.companions)
+        return tuple(next((each for each in groups if name in each), (name,)))
+
+    def point_of(self, model: Valuation, trace: Trace) -> Point:
+        """Inputs that a model does not mention keep their ordinary values, as far as they can."""
+        point = self.space.ordinary(model(trace.inputs[ARCHITECTURE]))
+        for name, value in point.items():
+            term = trace.inputs[name]
+            unmentioned = min(max(value, low(term)), high(term))
+            point[name] = model.inputs.get(name_of(term), unmentioned)  # it may be tied to another
+        return point | {name: value for name, value in model.inputs.items() if name[0] == "$"}
+
+    def around(self, point: Point, count: int) -> Iterator[Point]:
+        """With some sizes at an extreme. A trace only bounds what a long loop computes, so an input
+        that it allows may need more to get a real run there."""
+        sizes = [axis for axis in self.space.axes.values() if axis.parameter.kind == "size"]
+        largest = {a.name: a.values[-1] for a in sizes if a.name in self.space.machine}
+        for turn in range(count):
+            changed = point | (largest if turn % 3 < 2 else {})
+            for axis in self.random.sample(sizes, min(turn // 3 % 5, len(sizes))):
+                value = self.random.choice((axis.values[-1], axis.ordinary, self.draw(axis)))
+                changed |= dict.fromkeys(self.companions(axis.name), value)
+            if all(
+                n in self.space.axes[name].values for name, n in changed.items() if name[0] != "$"
+            ):
+                yield changed
 
     def draw(self, axis: Axis) -> int:
         values, pick = axis.values, self.random
         if not isinstance(values, range):
             return pick.choice(values)
-        most = values[-1]
-        power = 1 << pick.randrange(most.bit_length())
-        value = pick.choice((axis.ordinary, most, most, power, power * pick.randrange(1, 8)))
-        return min(max(value, values[0]), most)
+        power = 1 << pick.randrange(max(min(values[-1].bit_length(), 13), 1))
+        value = pick.choice((axis.ordinary, values[-1], power, power, power * pick.randrange(1, 8)))
+        return min(max(value, values[0]), values[-1])
 
     def explore(self, space: Space, count: int) -> None:
         """Varies supported inputs at random. It settles the common goals with no solving."""
         for architecture in range(len(space.architectures)):
-            self.examine(space.ordinary(architecture))
+            self.examine(space.tied(space.ordinary(architecture)))
         axes = [
             axis
             for axis in space.axes.values()
-            if axis.parameter.kind in ("size", "type") and axis.name not in MACHINE_NAMES
+            if axis.parameter.kind not in ("layout", "stride", "order", "float")
+            and axis.name in self.space.axes
+            and axis.name not in (ARCHITECTURE, *space.machine)
+            and axis.values[1:]
         ]
         for _ in range(count if self.supported else 0):
             architecture = self.random.randrange(len(space.architectures))
             point = self.moved(self.random.choice(self.supported), architecture)
-            for axis in self.random.sample(axes, 3):
-                point.update(dict.fromkeys(self.companions(axis.name), self.draw(axis)))
-            self.examine(self.fitted(point))
-        for point in self.supported:
-            self.starts.setdefault(self.course(point), []).append(point)
-        for architecture in range(len(space.architectures)):
-            for point in self.extremes(architecture, rounds=1):
-                self.examine(point)
-
-    def extremes(self, architecture: int, rounds: int) -> Iterator[Point]:
-        """Large inputs on each course that exploring has found on this card."""
-        courses = [each for each in self.starts.values() if each[0][ARCHITECTURE] == architecture]
-        for starts in courses * rounds:
-            yield from self.swelling(self.random.choice(starts))
-
-    def course(self, point: Point) -> tuple[int, str] | None:
-        """The card, and the function that dispatch hands an input to. None if it is excluded."""
-        run = self.examine(point)[0]
-        if not run.supported:
-            return None
-        route = max(run.routes, key=len)
-        return point[ARCHITECTURE], route[2].site.function if len(route) > 2 else ""
+            for axis in self.random.sample(axes, min(self.random.randint(1, 3), len(axes))):
+                groups, value = self.together(point, axis.name), self.draw(axis)
+                names = groups[0] if self.companions(axis.name)[1:] else self.random.choice(groups)
+                point |= {name: value for name in names if value in self.space.axes[name].values}
+            self.examine(point)

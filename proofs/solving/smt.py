@@ -2,17 +2,15 @@
 verdict does not depend on the machine's speed."""
 
 from enum import Enum
+from fractions import Fraction
 
 import z3
 
-from kernspec.proofs.solving.encoding import Encoding, name, tangent_facts
+from kernspec.proofs.solving.encoding import COARSE, Encoding, Method
+from kernspec.proofs.solving.magnitudes import log_name
+from kernspec.proofs.solving.meanings import name
 from kernspec.spec.terms import Bool, Variable
 from kernspec.spec.terms.nodes import Valuation
-
-# Tried in turn: (which of Z3's arithmetic solvers, its resource units). A million is about a
-# second. The simplex solver (2) is the quicker on most queries, and the other on hard ones.
-ATTEMPTS = ((2, 200_000), (6, 2_000_000), (2, 5_000_000))
-EXACT_ATTEMPTS = ((6, 10_000_000),)
 
 
 class Outcome(Enum):
@@ -20,41 +18,41 @@ class Outcome(Enum):
     UNDECIDED = "undecided"
 
 
-class Query:
-    """Whether a condition can hold. A model is a lead: its products may be wrong."""
+def solve(condition: Bool, method: Method = COARSE) -> Valuation | Outcome:
+    """A model is only a lead: its products may be wrong. A coarse one remembers them."""
+    if condition is False:
+        return Outcome.IMPOSSIBLE
+    encoding = Encoding(condition, method)
+    solver, answer = asked(encoding)
+    if answer != z3.sat:
+        return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
+    model = solver.model()
 
-    def __init__(self, condition: Bool, coarse: bool = False) -> None:
-        self.condition = condition
-        self.encoding = Encoding(condition, coarse)
+    def value(symbol: str, sort: str) -> Fraction:
+        constant = z3.Int(symbol) if sort == "Int" else z3.Real(symbol)
+        return Fraction(model.eval(constant, True).as_string())
 
-    def solve(self, exact: bool = False) -> Valuation | Outcome:
-        if self.condition is False:
-            return Outcome.IMPOSSIBLE
-        text = self.encoding.text(exact)
-        for arithmetic, effort in EXACT_ATTEMPTS if exact else ATTEMPTS:
-            solver = z3.Solver() if exact else z3.SimpleSolver()
-            solver.set("rlimit", effort, "arith.solver", arithmetic, "ctrl_c", False)
-            solver.from_string(text)
-            if (answer := solver.check()) != z3.unknown:
-                break
-        if answer != z3.sat:
-            return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
-        model = solver.model()
-        found = {each.name(): model[each].as_long() for each in model.decls() if each.arity() == 0}
-        unknowns = {node: found[name(node)] for node in self.encoding.unknowns}
-        inputs = {n.name: unknowns.pop(n) for n in list(unknowns) if isinstance(n, Variable)}
-        return Valuation(inputs, unknowns)
-
-    def refine(self, model: Valuation) -> bool:
-        """Adds true facts that rule out the model's wrong products. False if it has none."""
-        facts = []
-        for multiplication in self.encoding.multiplications:
-            result, left, right = map(model, multiplication)
-            if result != left * right:
-                facts += tangent_facts(multiplication, left, right)
-        self.encoding.facts += facts
-        return bool(facts)
+    inputs = {}
+    for variable in (each for each in encoding.unknowns if isinstance(each, Variable)):
+        number = round(value(name(variable), encoding.sort))
+        if method.logarithms and number > 1 and not variable.values:  # which products agree with
+            number = round(2 ** float(value(log_name(variable), "Real")))
+        inputs[variable.name] = min(max(number, variable.low), variable.high)
+    others = (each for each in encoding.unknowns if not isinstance(each, Variable))
+    guessed = {each: int(value(name(each), "Int")) for each in others if method.coarse}
+    return Valuation(inputs, guessed)
 
 
-def solve_coarsely(condition: Bool) -> Valuation | Outcome:
-    return Query(condition, coarse=True).solve()
+def is_impossible(condition: Bool, method: Method = COARSE) -> bool:
+    return condition is False or bool(asked(Encoding(condition, method))[1] == z3.unsat)
+
+
+def asked(encoding: Encoding) -> tuple[z3.Solver, z3.CheckSatResult]:
+    text = encoding.text()
+    for arithmetic, effort in encoding.method.attempts:
+        solver = z3.Solver() if encoding.method.exact else z3.SimpleSolver()
+        solver.set("rlimit", effort, "arith.solver", arithmetic, "ctrl_c", False)
+        solver.from_string(text)
+        if (answer := solver.check()) != z3.unknown:
+            break
+    return solver, answer

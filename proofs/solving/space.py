@@ -1,22 +1,27 @@
 """The inputs that a check ranges over, as numbers and as terms."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.ops.vocabulary import (
     LARGEST_TENSOR,
     MACHINE,
+    MOST_VALUES,
     ElementType,
     Inputs,
     Op,
     Parameter,
+    Shape,
 )
-from kernspec.spec.terms import Bool, Int, look_up, variable
+from kernspec.spec.terms import Bool, Int, look_up, low, variable
 from kernspec.spec.terms.limits import limit_product
+from kernspec.spec.where import Where
 
 Point = dict[str, int]  # a value for each axis, and for environment variables that are set
+Names = Mapping[str, Mapping[str, int]]  # for each kind of enumeration, its values by name
 ARCHITECTURE = "architecture"  # the axis of positions in `Space.architectures`
 
 
@@ -30,23 +35,58 @@ class Axis:
     def name(self) -> str:
         return self.parameter.name
 
+    @property
+    def in_words(self) -> str:
+        if isinstance(self.parameter.ordinary, str):
+            return f"any of {len(self.values)}"
+        return "any" if self.parameter.kind == "float" else f"{self.values[0]} to {self.values[-1]}"
 
-@frozen
+
+@cache
+def device_facts(architectures: tuple[Architecture, ...], position: Int) -> dict[str, Int]:
+    facts = [each.facts for each in architectures]
+    return {name: look_up(dict(enumerate(f[name] for f in facts)), position) for name in facts[0]}
+
+
+@frozen(eq=False)
 class Space:
     op: Op
     architectures: tuple[Architecture, ...]
     types: Mapping[int, ElementType]
+    names: Names
     axes: Mapping[str, Axis]
     where: Callable[[Inputs], Bool]
+    shapes: tuple[Shape, ...]
+    ties: Mapping[str, str] = field(factory=dict)  # parameters that always equal an axis
+
+    @cached_property
+    def machine(self) -> tuple[str, ...]:
+        """The axes that are the machine's state."""
+        return tuple(name for name, axis in self.axes.items() if axis.parameter in MACHINE)
 
     def ordinary(self, architecture: int) -> Point:
         point = {name: axis.ordinary for name, axis in self.axes.items()}
         multiprocessors = self.architectures[architecture].multiprocessors
         return {**point, ARCHITECTURE: architecture, "multiprocessors": multiprocessors}
 
-    def narrowed(self, values: Mapping[str, Sequence[int]]) -> "Space":
-        changed = {name: evolve(self.axes[name], values=each) for name, each in values.items()}
-        return evolve(self, axes={**self.axes, **changed})
+    def with_ordinary(self, point: Point) -> "Space":
+        axes = {name: evolve(axis, ordinary=point[name]) for name, axis in self.axes.items()}
+        return evolve(self, axes=axes)
+
+    def narrowed(
+        self, values: Mapping[str, Sequence[int]], ties: Mapping[str, str] | None = None
+    ) -> "Space":
+        """`ties` maps axes that go to axes that stay."""
+        ties = ties or {}
+        axes = {name: axis for name, axis in self.axes.items() if name not in ties}
+        for name in values.keys() & axes.keys():
+            axis, kept = axes[name], values[name]
+            nearest = kept[-1] if axis.ordinary > kept[-1] else kept[0]
+            axes[name] = Axis(
+                axis.parameter, kept, axis.ordinary if axis.ordinary in kept else nearest
+            )
+        earlier = {name: ties.get(axis, axis) for name, axis in self.ties.items()}
+        return evolve(self, axes=axes, ties={**earlier, **ties})
 
     def parts(self) -> list["Space"]:
         parts = [self]
@@ -57,29 +97,72 @@ class Space:
                 parts = [part.narrowed({name: half}) for part in parts for half in halves]
         return parts
 
+    def axes_of(self, names: Sequence[str]) -> list[str]:
+        return [self.ties.get(name, name) for name in names]
+
+    def most_values(self, shape: Shape, point: Point | None = None) -> int:
+        """Of a tensor: with the type that `point` gives it, or else with any that it can have."""
+        numbers: Sequence[int]
+        if isinstance(shape.type, int):
+            numbers = [shape.type]
+        elif (name := self.ties.get(shape.type, shape.type)) in self.axes:
+            numbers = [point[name]] if point else self.axes[name].values
+        elif name in self.names["type"]:
+            numbers = [self.names["type"][name]]
+        else:
+            return MOST_VALUES
+        return max(LARGEST_TENSOR // self.types[n].size * self.types[n].block for n in numbers)
+
     def variables(self) -> dict[str, Int]:
         """New variables, one for each axis."""
-        given = {name: variable(name, axis.values) for name, axis in self.axes.items()}
-        for shape in self.op.f32_shapes:
-            limit_product(tuple(given[name] for name in shape), LARGEST_TENSOR // 4)
+        values = {
+            n: (a.ordinary,) if a.parameter.shorthand else a.values for n, a in self.axes.items()
+        }
+        for shape in self.shapes:
+            for name in self.axes_of(shape.sizes):
+                if isinstance(old := values[name], range):
+                    values[name] = range(old.start, min(old.stop, self.most_values(shape) + 1))
+        given = {name: variable(name, each) for name, each in values.items()}
+        for shape in self.shapes:
+            sizes = (given[name] for name in self.axes_of(shape.sizes))
+            limit_product(tuple(each for each in sizes if low(each) > 0), self.most_values(shape))
         return given
+
+    def tied(self, point: Point) -> Point:
+        return point | {name: point[axis] for name, axis in self.ties.items()}
 
     def completed(self, given: Inputs) -> dict[str, Int]:
         """With the inputs that follow from these: the device's facts, and what is quantized."""
-        facts = [each.facts for each in self.architectures]
-        inputs = dict(given)
-        for name in facts[0]:
-            inputs[name] = look_up(
-                dict(enumerate(each[name] for each in facts)), given[ARCHITECTURE]
-            )
-        quantized = {number: int(each.quantized) for number, each in self.types.items()}
-        for name, axis in self.axes.items():
-            if axis.parameter.kind == "type":
-                inputs[f"{name.removeprefix('type_')}_quantized"] = look_up(quantized, given[name])
+        inputs = {**given, **device_facts(self.architectures, given[ARCHITECTURE])}
+        inputs |= {name: given[axis] for name, axis in self.ties.items()}
+        for name, flag in self.quantized_flags.items():
+            inputs[flag] = look_up(self.quantized, inputs[name])
         return inputs
+
+    def concrete(self, point: Point) -> Point:
+        """All the inputs of one run."""
+        inputs: Point = self.completed(point)  # type: ignore[assignment]
+        return inputs | self.op.expand(inputs, self.types) if self.op.expand else inputs
+
+    @cached_property
+    def quantized(self) -> dict[int, int]:
+        return {number: int(each.quantized) for number, each in self.types.items()}
+
+    @cached_property
+    def quantized_flags(self) -> dict[str, str]:
+        types = (each.name for each in self.op.parameters if each.kind == "type")
+        return {name: f"{name.removeprefix('type_')}_quantized" for name in types}
+
+    @cached_property
+    def clauses(self) -> dict[str, Where]:
+        """Those of the op's contract that speak only of parameters that it has."""
+        read = {text: Where(text, self.op) for text in self.op.clauses}
+        return {text: each for text, each in read.items() if not each.strangers}
 
     def conditions(self, inputs: Inputs) -> Iterator[tuple[Bool, str]]:
         yield from self.op.conditions(inputs, self.types)
+        for text, clause in self.clauses.items():
+            yield clause.holds(inputs, self.names), f"callers promise that {text}"
         yield self.where(inputs), "it is outside --where"
 
 
@@ -87,22 +170,28 @@ def space_of(
     op: Op,
     architectures: tuple[Architecture, ...],
     types: Mapping[int, ElementType],
-    precisions: Mapping[str, int],
+    enumerations: Names,
     absent: set[str],
-    where: Callable[[Inputs], Bool],
+    where: Where,
+    machine: Sequence[Parameter] = MACHINE,
 ) -> Space:
     """`absent` names the parameters that the target has no way to set."""
-    named = {"type": {each.name: n for n, each in types.items()}, "precision": precisions}
+    names = {"type": {each.name: n for n, each in types.items()}, **enumerations, **op.enumerations}
     position = Parameter(ARCHITECTURE, "flag", "the card")
     axes = {ARCHITECTURE: Axis(position, tuple(range(len(architectures))), 0)}
-    for parameter in (*op.parameters, *MACHINE):
+    for parameter in (*op.parameters, *machine):
         values: Sequence[int]
         if isinstance(parameter.ordinary, str):
-            numbers = named[parameter.kind]
-            values, ordinary = tuple(sorted(set(numbers.values()))), numbers[parameter.ordinary]
+            numbers = names[parameter.kind]
+            values = tuple(sorted(set(numbers.values())))
+            ordinary = numbers[parameter.ordinary] if parameter.ordinary else values[0]
         else:
             values, ordinary = range(parameter.least, parameter.most + 1), parameter.ordinary
-        if parameter.name in absent or parameter.kind == "flag":
-            values = (ordinary,) if parameter.name in absent else (0, 1)
+        if parameter.name in absent:
+            values = (ordinary,)
+        elif values == range(2):
+            values = (0, 1)
         axes[parameter.name] = Axis(parameter, values, ordinary)
-    return Space(op, architectures, types, axes, where)
+    return Space(
+        op, architectures, types, names, axes, lambda inputs: where.holds(inputs, names), op.shapes
+    )

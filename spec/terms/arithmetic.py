@@ -23,6 +23,7 @@ from kernspec.spec.terms.nodes import (
     Variable,
     high,
     low,
+    same,
 )
 
 sum_of = cache(Sum)
@@ -174,7 +175,18 @@ def divide(dividend: Int, divisor: Int) -> Int:
     least, most = min(corners), max(corners)
     if least == 0 and low(subtract(dividend, divisor)) >= 0:
         least = 1  # the idiom (n + d - 1) / d
+    if (bound := most_parts(dividend, divisor)) is not None:
+        most = min(most, high(bound))
     return least if least >= most else Quotient(dividend, divisor, least, most)
+
+
+def most_parts(dividend: Int, divisor: Int) -> Int | None:
+    """The bound w on ceil(n / ceil(n / w)), which splits n evenly, if this quotient is that."""
+    if not isinstance(divisor, Quotient):
+        return None
+    whole = subtract(dividend, divisor)
+    alike = same(whole, subtract(divisor.dividend, divisor.divisor))
+    return divisor.divisor if alike and low(whole) >= 0 else None
 
 
 @cache

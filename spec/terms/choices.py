@@ -78,10 +78,23 @@ def choose(condition: Bool, then: Int, otherwise: Int) -> Int:
         if thens and otherwises:
             pairs = enumerate(zip(otherwises, thens, strict=True))
             return table(variable, tuple(pair[mask >> index & 1] for index, pair in pairs))
-    then_low, then_high = range_given(then, condition)
-    otherwise_low, otherwise_high = range_given(otherwise, negate(condition))
+    then_low, then_high = range_of_arm(then, otherwise, condition)
+    otherwise_low, otherwise_high = range_of_arm(otherwise, then, negate(condition))
     least, most = min(then_low, otherwise_low), max(then_high, otherwise_high)
     return least if least == most else Choice(condition, then, otherwise, least, most)
+
+
+def range_of_arm(arm: Int, other: Int, condition: Bool) -> tuple[int, int]:
+    """A choice is compared with a constant arm by arm, which hides from `range_given` that the
+    condition of a minimum or a maximum bounds it."""
+    least, most = range_given(arm, condition)
+    if isinstance(arm, Choice) and isinstance(other, int) and least <= other <= most:
+        for bound in (other - 1, other):
+            if (below := terms.at_most(arm, bound)) is condition:
+                return least, max(bound, least)
+            if negate(below) is condition:
+                return min(bound + 1, most), most
+    return least, most
 
 
 def range_given(term: Int, condition: Bool) -> tuple[int, int]:

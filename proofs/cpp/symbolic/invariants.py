@@ -7,7 +7,8 @@ from typing import NamedTuple
 from attrs import frozen
 
 from kernspec.proofs.cpp.symbolic.memory import unknown_numbers
-from kernspec.proofs.solving.smt import Outcome, solve_coarsely
+from kernspec.proofs.solving.encoding import PATIENT
+from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.spec.terms import (
     Bool,
     Int,
@@ -93,8 +94,8 @@ def inductive(recurrence: Recurrence, bounds: dict[Guess, Bound]) -> dict[Guess,
     while bounds:
         before = [bound.holds(recurrence.current) for bound in bounds.values()]
         after = {key: bound.holds(recurrence.following) for key, bound in bounds.items()}
-        model = solve_coarsely(
-            all_of([*before, recurrence.repeats, negate(all_of(after.values()))])
+        model = solve(
+            all_of([*before, recurrence.repeats, negate(all_of(after.values()))]), PATIENT
         )
         if model is Outcome.IMPOSSIBLE:
             break
