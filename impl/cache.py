@@ -65,6 +65,11 @@ def folder_with(kind: str, files: Mapping[str, bytes]) -> Path:
     return folder
 
 
+def saved_fault(details: str) -> Path:
+    """A file with the traceback of a fault of kernspec's own, for a report."""
+    return folder_with("faults", {"traceback.txt": details.encode()}) / "traceback.txt"
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A private folder that is removed afterwards. Unlike /tmp, it can hold programs."""

@@ -70,6 +70,7 @@ C_HEADERS = (
     *("include", "libc/include/x86_64-linux-musl", "libc/include/generic-musl"),
     *("libc/include/x86-linux-any", "libc/include/any-linux-any"),
 )
+ENTERED_FILE = re.compile(rb'\n# 1 "(?:[^"\n]*/)?([^"/\n]*)"')
 FIRST_ERROR = re.compile(r"^(?:(.+?:\d+):\d+: )?.*?\berror: (.*)", re.MULTILINE)
 
 
@@ -88,7 +89,14 @@ class Flags:
 
 
 def host_ir(source: Path, flags: Flags, aliases: Sequence[tuple[Path, str]] = ()) -> str:
-    """Unoptimised textual IR, with source lines, for the host side of a .cu, .cpp or .c file.
+    return host_unit(source, flags, aliases)[0]
+
+
+def host_unit(
+    source: Path, flags: Flags, aliases: Sequence[tuple[Path, str]] = ()
+) -> tuple[str, frozenset[str]]:
+    """Unoptimised textual IR, with source lines, for the host side of a .cu, .cpp or .c file, and
+    the base names of the files that went into it.
 
     HIP is compiled as CUDA too, so that a launch has one form: __cudaPushCallConfiguration, then
     a call of the kernel's __device_stub__, which calls cudaLaunchKernel.
@@ -119,7 +127,8 @@ def host_ir(source: Path, flags: Flags, aliases: Sequence[tuple[Path, str]] = ()
         for folder, alias in aliases:
             message = message.replace(f"{alias}/", f"{folder}/", int(message.startswith(alias)))
         raise CompileError(message) from None
-    return zlib.decompress(packed).decode()
+    included = frozenset(name.decode("latin-1") for name in ENTERED_FILE.findall(text))
+    return zlib.decompress(packed).decode(), included
 
 
 def _as_in_line_markers(path: Path) -> bytes:

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
 from kernspec.spec.errors import InputError
@@ -22,19 +23,20 @@ class InternalError(Exception):
 
 
 def run_all(
-    jobs: Mapping[str, Callable[[Progress], Outcome]], progress: Watcher
+    jobs: Mapping[str, Callable[[Progress], Outcome]], progress: Watcher, at_once: int = 0
 ) -> dict[str, Outcome]:
-    """The first job to fail stops the others, as does Ctrl-C."""
+    """In order, `at_once` at a time or else all. A failure stops the others, as does Ctrl-C."""
     context = multiprocessing.get_context("fork")
-    workers, waiting, outcomes = [], {}, {}
+    workers, outcomes, queue = {}, {}, list(jobs)
+    waiting: dict[Connection, str] = {}
     try:
-        for name, job in jobs.items():
-            ours, theirs = context.Pipe()
-            waiting[ours] = name
-            workers.append(context.Process(target=_work, args=(job, theirs, list(waiting))))
-            workers[-1].start()
-            theirs.close()
-        while waiting:
+        while waiting or queue:
+            while queue and len(waiting) < (at_once or len(jobs)):
+                ours, theirs = context.Pipe()
+                waiting[ours] = name = queue.pop(0)
+                workers[name] = context.Process(target=_work, args=(jobs[name], theirs, [*waiting]))
+                workers[name].start()
+                theirs.close()
             for connection in wait(list(waiting)):
                 assert isinstance(connection, Connection)
                 name = waiting[connection]
@@ -48,12 +50,18 @@ def run_all(
                     raise content
                 else:
                     outcomes[waiting.pop(connection)] = content
+                    connection.close()
+                    _stop(workers.pop(name))
     finally:
-        for worker in workers:
-            if worker.pid:
-                worker.kill()
-                worker.join()
+        for worker in workers.values():
+            _stop(worker)
     return {name: outcomes[name] for name in jobs}
+
+
+def _stop(worker: BaseProcess) -> None:
+    if worker.pid:
+        worker.kill()
+        worker.join()
 
 
 def _work(

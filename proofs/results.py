@@ -45,6 +45,7 @@ class Result:
     witness: Witness | None = None  # of a violation, or of what a proved policy leaves open
     replayed: bool = False
     reason: str | None = None  # of an unknown
+    has_contract: bool = True  # without one, a witness may be an input that no caller gives
     cause: tuple[str | int, ...] = ()  # equal for one fault in different builds
 
 

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from attrs import field, frozen
 
+from kernspec.spec.formats import BlockFormat, Meaning
 from kernspec.spec.terms import Bool, Int, all_of, negate
 
 Triple = tuple[Int, Int, Int]
@@ -65,7 +66,6 @@ class Gap(Stop):
     """Something that is not understood. If an input can get here, nothing is proved."""
 
     reason: str
-    missing: str = ""  # the symbol whose definition would close the gap
 
 
 @frozen(eq=False)
@@ -125,11 +125,23 @@ class Conversion(Event):
 
 
 @frozen(eq=False)
+class Handover(Event):
+    """A kernel reads what another has written, or what the caller has given."""
+
+    buffer: str
+    written: BlockFormat | None  # None if nothing has been
+    read: BlockFormat
+    written_stride: Int  # bytes from row to row
+    read_stride: Int
+    relies_on: tuple[tuple[Bool, Meaning], ...]  # when the reader takes a field to mean that
+
+
+@frozen(eq=False)
 class Kernel:
     name: str  # with its template arguments
     family: str = ""  # "vec" for attention kernels that decode K and V in registers
-    head_size: int = 0  # of a "vec" instance, as are the types that it decodes
-    types: tuple[int, ...] = ()
+    head_size: Int = 0  # of a "vec" instance, as are the types that it decodes
+    types: tuple[Int, ...] = ()
 
 
 @frozen(eq=False)

@@ -2,11 +2,12 @@
 
 import ast
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.ops.vocabulary import MACHINE, Inputs, Op, float_bits
+from kernspec.spec.ops.vocabulary import MACHINE, Inputs, Op, float_bits, float_rank
 from kernspec.spec.terms import Bool, Condition, Int, all_of, any_of, low, negate
 
 COMPARISONS: dict[type, Callable[[Any, Any], Bool]] = {
@@ -24,8 +25,9 @@ ARITHMETIC: dict[type, Callable[[Any, Any], Int]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
 }
-ALIASES = {"nr23[0]": "gqa", "nr23[1]": "sequences"}
+NUMBERS = ("size", "layout", "stride", "flag", "float")  # any other kind is an enumeration
 LONGEST = 2000  # characters
+spelling = cache(ast.unparse)
 
 
 class Where:
@@ -37,20 +39,48 @@ class Where:
         except (SyntaxError, ValueError, RecursionError) as error:
             hint = "write a Python expression, as in 'hsk == 128 and type_K in (f16, q8_0)'"
             raise InputError(f"--where {text!r} cannot be read: {hint}") from error
-        self.kinds = {each.name: each.kind for each in (*op.parameters, *MACHINE)}
-        spelt = (ast.unparse(node) for node in ast.walk(self.tree))
-        self.parameters = sorted({ALIASES.get(each, each) for each in spelt} & self.kinds.keys())
+        self.kinds = {p.name: p.kind for p in (*op.parameters, *MACHINE) if not p.shorthand}
+        self.aliases = {name: own for name, own in op.aliases.items() if own in self.kinds}
+        self.kinds |= {name: self.kinds[own] for name, own in self.aliases.items()}
+        named = {self.aliases.get(each, each) for each in self.names_in(self.tree)}
+        self.parameters = sorted(named & self.kinds.keys())
+        self.strangers = sorted(named - self.kinds.keys())  # names that the op does not have
+
+    def names_in(self, node: ast.AST) -> Iterator[str]:
+        """Without those of an enumeration's values."""
+        if isinstance(node, ast.Name | ast.Subscript):
+            yield from members(self.kinds, node) or [spelling(node)]
+        elif isinstance(node, ast.Compare) and (
+            subjects := [
+                each
+                for each in map(spelling, (node.left, *node.comparators))
+                if self.kinds.get(each, "size") not in NUMBERS
+            ]
+        ):
+            yield from subjects
+            yield from (
+                each for each in map(spelling, node.comparators) if each.startswith("type_")
+            )
+        else:
+            for child in ast.iter_child_nodes(node):
+                yield from self.names_in(child)
 
     def holds(self, inputs: Inputs, constants: Mapping[str, Mapping[str, int]]) -> Bool:
         """`constants` has the target's names for each kind of parameter that has names."""
-        return Evaluation(self.kinds, inputs, constants).condition(self.tree)
+        return Evaluation(self, inputs, constants).condition(self.tree)
+
+
+def members(kinds: Mapping[str, str], node: ast.expr) -> list[str]:
+    """Of a list, such as a shape."""
+    return [each for at in range(4) if (each := f"{spelling(node)}[{at}]") in kinds]
 
 
 class Evaluation:
     def __init__(
-        self, kinds: Mapping[str, str], inputs: Inputs, constants: Mapping[str, Mapping[str, int]]
+        self, where: Where, inputs: Inputs, constants: Mapping[str, Mapping[str, int]]
     ) -> None:
-        self.kinds, self.inputs, self.constants = kinds, inputs, constants
+        self.kinds, self.aliases = where.kinds, where.aliases
+        self.inputs, self.constants = inputs, constants
 
     def condition(self, node: ast.expr) -> Bool:
         if isinstance(node, ast.BoolOp):
@@ -71,6 +101,9 @@ class Evaluation:
             return among if isinstance(how, ast.In) else negate(among)
         if type(how) not in COMPARISONS:
             raise refusal(ast.Compare(left, [how], [right]))
+        lists = members(self.kinds, left), members(self.kinds, right)
+        if isinstance(how, ast.Eq) and len(lists[0]) == len(lists[1]) > 2:
+            return all_of(self.inputs[a] == self.inputs[b] for a, b in zip(*lists, strict=True))
         kind = self.kind(left) or self.kind(right)
         result = COMPARISONS[type(how)](self.number(left, kind), self.number(right, kind))
         assert isinstance(result, bool | Condition)
@@ -78,13 +111,14 @@ class Evaluation:
 
     def kind(self, node: ast.expr) -> str:
         """Of a parameter that is no plain number."""
-        kind = self.kinds.get(ast.unparse(node), "")
+        kind = self.kinds.get(spelling(node), "")
         return kind if kind == "float" or kind in self.constants else ""
 
     def number(self, node: ast.expr, kind: str) -> Int:
-        text = ALIASES.get(ast.unparse(node), ast.unparse(node))
+        text = spelling(node)
         if text in self.kinds and self.kind(node) == kind:
-            return self.inputs[text]
+            given = self.inputs[self.aliases.get(text, text)]
+            return float_rank(given) if kind == "float" else given
         value = node.value if isinstance(node, ast.Constant) else text
         if kind in self.constants and isinstance(value, str):
             return self.constants[kind][known(kind, value, self.constants[kind])]
@@ -92,8 +126,12 @@ class Evaluation:
             return float_bits(value)
         if not kind and isinstance(value, int):
             return int(value)
-        if not kind and isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            return 0 - self.number(node.operand, "")
+        if (
+            kind in ("", "float")
+            and isinstance(node, ast.UnaryOp)
+            and isinstance(node.op, ast.USub)
+        ):
+            return 0 - self.number(node.operand, kind)
         if not kind and isinstance(node, ast.BinOp):
             left, right = self.number(node.left, ""), self.number(node.right, "")
             match node.op, left, right:
@@ -102,7 +140,7 @@ class Evaluation:
             divides = isinstance(node.op, ast.FloorDiv | ast.Mod)
             if type(node.op) in ARITHMETIC and not (divides and low(right) < 1):
                 return ARITHMETIC[type(node.op)](left, right)
-        if isinstance(node, ast.Name):
+        if isinstance(node, ast.Name | ast.Subscript):
             known("field", text, self.kinds)
         raise refusal(node)
 

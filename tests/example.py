@@ -1,12 +1,11 @@
-"""Copies of the built-in example, with small edits."""
+"""Copies of a small tree that is laid out as ggml is, with small edits."""
 
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from kernspec.checking import EXAMPLE
-
+EXAMPLE = Path(__file__).with_name("data") / "example"
 HEADER = "include/ggml.h"
 COMMON = "src/ggml-cuda/common.cuh"
 SELECTOR = "src/ggml-cuda/fattn.cu"

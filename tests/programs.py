@@ -17,9 +17,10 @@ from kernspec.proofs.cpp.native.replay import RUNTIME, Replayer
 from kernspec.proofs.cpp.recorder import Machine, Recorder
 from kernspec.proofs.cpp.symbolic.harness import Harness
 from kernspec.proofs.cpp.symbolic.integers import signed
+from kernspec.proofs.solving.encoding import INTEGERS
 from kernspec.proofs.solving.goals import Occasion
 from kernspec.proofs.solving.reach import Graph
-from kernspec.proofs.solving.smt import Outcome, Query
+from kernspec.proofs.solving.smt import is_impossible
 from kernspec.spec.terms import Bool, Int, Variable, all_of, equal, variable
 from kernspec.spec.terms.nodes import Valuation, nodes_under
 from kernspec.spec.trace import Abort, Event, Frame, Gap, Location, Overflow, Trace
@@ -155,7 +156,7 @@ class Behaviours:
         self.pinned = [equal(each, point.get(each.name, each.low)) for each in known]
 
     def possible(self, condition: Bool) -> bool:
-        return Query(all_of([condition, *self.pinned])).solve() is not Outcome.IMPOSSIBLE
+        return not is_impossible(all_of([condition, *self.pinned]), INTEGERS)
 
     def reaches(self, occasions: Iterator[Occasion]) -> bool:
         return self.possible(self.reach.any(occasions, lambda *_: False))

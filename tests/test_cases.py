@@ -5,28 +5,30 @@ from pathlib import Path
 import pytest
 
 from kernspec.case_files import read_cases
+from kernspec.proofs.cases import fields_of
+from kernspec.proofs.ggml.attention_cases import AttentionSpeller as Speller
 from kernspec.proofs.ggml.backend_tests import BackendTests
-from kernspec.proofs.ggml.cases import Speller, fields_of
 from kernspec.proofs.ggml.catalogue import Catalogue
 from kernspec.proofs.solving.space import Point, space_of
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError
 from kernspec.spec.ops import FLASH_ATTN_EXT
 from kernspec.spec.ops.vocabulary import ElementType, float_bits
+from kernspec.spec.where import Where
 
 TYPES = {
     0: ElementType("f32", 0, 1, 4, False),
     1: ElementType("f16", 1, 1, 2, False),
     2: ElementType("q4_0", 2, 32, 18, True),
 }
-CATALOGUE = Catalogue(TYPES, {"GGML_PREC_DEFAULT": 0, "GGML_PREC_F32": 10}, {}, {})
+CATALOGUE = Catalogue(TYPES, {"ggml_prec": {"GGML_PREC_DEFAULT": 0, "GGML_PREC_F32": 10}}, {})
 SPACE = space_of(
     FLASH_ATTN_EXT,
     (architecture_named("sm_89"),),
     TYPES,
-    CATALOGUE.names["precision"],
+    CATALOGUE.names,
     {"kv_rows"},
-    lambda _: True,
+    Where("", FLASH_ATTN_EXT),
 )
 SPELLER = Speller(SPACE, CATALOGUE, BackendTests({}, reads_files=False))
 FIRST, SECOND = "FLASH_ATTN_EXT(kv=512,nr23=[4,1])", "FLASH_ATTN_EXT(nb=1)"
@@ -91,7 +93,6 @@ def test_a_bad_field_is_named(fields: str, message: str) -> None:
     [
         ("kv=512", "is not a case"),
         ("FLASH_ATTN_EXT(kv=1", "is not a case"),
-        ("ADD()", "unknown op"),
     ],
 )
 def test_what_is_no_case_is_refused(case: str, message: str) -> None:

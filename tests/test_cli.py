@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 import pytest
 
-from kernspec.checking import EXAMPLE
-from tests.example import SELECTOR, Edit, edited_example, in_dispatch, place_of
+from tests.example import EXAMPLE, SELECTOR, Edit, edited_example, in_dispatch, place_of
 
 Finished = subprocess.CompletedProcess[str]
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -80,8 +79,8 @@ def finding(faulty: Path) -> Finished:
     return run("check", faulty, *ONE_CARD)
 
 
-def test_with_no_target_the_example_is_proved() -> None:
-    finished = run("check")
+def test_the_example_is_proved() -> None:
+    finished = run("check", EXAMPLE)
     assert finished.returncode == 0
     assert finished.stdout.endswith("0 violated, 0 unknown, 5 proved, 0 not applicable\n")
 
@@ -170,12 +169,14 @@ def test_explain_as_json(
         ("check --arch sm89", "unknown architecture 'sm89'. Did you mean sm_89?"),
         ("check --op FLASH_ATTN", "unknown op 'FLASH_ATTN'"),
         ("check --rule scratch", "unknown rule 'scratch'"),
-        ("check --arch sm_89 -D EXAMPLE_VEC_Q4=ON", "Did you mean EXAMPLE_VEC_Q4_0?"),
+        ("check . --arch sm_89 -D EXAMPLE_VEC_Q4=ON", "Did you mean EXAMPLE_VEC_Q4_0?"),
         ("check -D EXAMPLE_VEC_Q4_0", "not of the form NAME=VALUE"),
         ("check --arch sm_89 --where hks==64", "unknown field 'hks'"),
         ("check --where hsk=64", "cannot be read"),
         ("check --arch mp_22", "does not analyse MUSA"),
-        ("check -D GGML_MUSA=ON", "does not analyse MUSA"),
+        ("check . -D GGML_MUSA=ON", "does not analyse MUSA"),
+        ("check -D A=1", "a Python dispatcher has none"),
+        ("explain . --arch sm_89 ADD()", "unknown op"),
         ("check absent", "absent does not exist"),
         ("explain . --arch sm_89", "no case"),
         ("explain . --arch sm_89 FLASH_ATTN_EXT(keys=1)", "unknown field 'keys'"),

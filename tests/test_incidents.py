@@ -58,7 +58,12 @@ class TestScratchWrittenButNotReserved:
 
     def check(self, tmp_path, inserted):
         tree = edited("0.3.38", tmp_path, {SELECTOR: (self.SIZE, inserted + self.SIZE)})
-        return kernspec.check(tree, rules=["scratch-reserved"], architectures=["sm_61", "sm_89"])
+        return kernspec.check(
+            tree,
+            ops=["FLASH_ATTN_EXT"],
+            rules=["scratch-reserved"],
+            architectures=["sm_61", "sm_89"],
+        )
 
     def test_is_found_where_mma_runs(self, tmp_path):
         check = self.check(tmp_path, self.RESERVES_NOTHING)

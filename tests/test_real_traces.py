@@ -9,18 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernspec.impl.workers import run_all
-from kernspec.proofs.ggml.analysis import Analysis
-from kernspec.proofs.ggml.build import configure
-from kernspec.proofs.ggml.compiled import Compiled
-from kernspec.proofs.ggml.subject import Subject
-from kernspec.proofs.ggml.tree import open_tree
-from kernspec.proofs.solving.smt import Outcome, Query
+from kernspec.proofs.solving.encoding import EXACT
+from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.spec.architectures import architecture_named
-from kernspec.spec.ops import FLASH_ATTN_EXT
 from kernspec.spec.terms import Variable, all_of, any_of, equal
 from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
 from kernspec.spec.trace import Frame, Launch, Unfinished
-from kernspec.spec.where import Where
+from kernspec.targets import open_target
 from tests.examples import examples
 from tests.releases import release
 
@@ -104,14 +99,14 @@ def compare(trace, run):
     condition = all_of([*needed, *possible[position:]])
     inputs = (each for each in nodes_under(condition) if isinstance(each, Variable))
     pinned = [equal(each, value(each)) for each in inputs if is_certain(each)]
-    assert not isinstance(Query(all_of([condition, *pinned])).solve(exact=True), Outcome)
+    assert not isinstance(solve(all_of([condition, *pinned]), EXACT), Outcome)
 
 
 def compare_cases(_progress):
-    tree, counts = open_tree(release("0.3.38")), Counter()
-    (build,) = configure(tree, CARDS, {})
-    with Subject(Compiled(tree, build, 2), FLASH_ATTN_EXT, Where("", FLASH_ATTN_EXT)) as subject:
-        _, (question, *_, dispatch), _ = Analysis(subject, [], {}, lambda *_: None).lift(())
+    (backend,) = open_target(release("0.3.38")).backends(tuple(CARDS), {}, 2)
+    with backend:
+        (subject,), counts = backend.subjects("FLASH_ATTN_EXT"), Counter()
+        question, *_, dispatch = subject.lift().traces
 
         @examples(120, shrink=False)
         @given(CASES, st.integers(0, 1), st.integers(1, 8))

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.xdist_group("releases")
 
 @cache
 def checked(version, *architectures):
-    return kernspec.check(release(version), architectures=architectures)
+    return kernspec.check(release(version), ops=["FLASH_ATTN_EXT"], architectures=architectures)
 
 
 def results(check, rule, verdict):
@@ -91,6 +91,7 @@ def test_head_size_512_with_two_heads_a_group_aborted_on_turing_until_it_was_fix
 def test_the_oldest_release_is_understood():
     check = kernspec.check(
         release("0.3.16"),
+        ops=["FLASH_ATTN_EXT"],
         architectures=["sm_75", "gfx1100"],
         rules=["supported-runs", "scratch-reserved", "launch-limits", "vec-eligible"],
     )

@@ -11,13 +11,14 @@ import pytest
 from attrs import field, frozen
 
 import kernspec
-from kernspec.proofs.ggml.cases import fields_of
+from kernspec.proofs.cases import fields_of
 from kernspec.proofs.results import Check, Explained, Result, Witness
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES
-from kernspec.spec.rules import rules_named
+from kernspec.targets import open_target, rules_for
 from tests.example import (
     COMMON,
     CONVERSIONS,
+    EXAMPLE,
     HEADER,
     LAUNCHER,
     SELECTOR,
@@ -28,7 +29,7 @@ from tests.example import (
     place_of,
 )
 
-DEFAULT_RULES = [rule.name for rule in rules_named(())]
+DEFAULT_RULES = [rule.name for rule in rules_for(open_target(EXAMPLE), ())]
 POLICY = "quantized-kv-in-place"
 
 ATTENTION_LAUNCH = "plan.kernel<<<"

@@ -88,7 +88,7 @@ def test_arithmetic_agrees_with_python(text: str, kv: int, nb: int) -> None:
         ("kv % 0 == 0", "cannot use 'kv % 0'"),
         ("kv < 9**9**9", "cannot use"),
         ("hsk is 128", "cannot use 'hsk is 128'"),
-        ("nr23[2] == 1", "cannot use 'nr23[2]'"),
+        ("nr23[2] == 1", "unknown field 'nr23[2]'"),
         ("abs(hsk) == 1", "cannot use 'abs(hsk)'"),
         ("logit_softcap < 1e999", "cannot use"),
         pytest.param("nb == 1 or " * 200 + "mask", "longer than", id="long"),

@@ -105,6 +105,8 @@ def count_splits(problem: Problem, blocks: Blocks) -> int:
     """The split along the keys that should end soonest, and of those the coarsest."""
     places = problem.device.multiprocessors * blocks.resident
     whole, tiles = problem.blocks(blocks.rows), divide_up(problem.keys, blocks.keys)
+    if whole > WAVES[-1] * places:
+        return 1
 
     def ranked(wanted: int) -> int:
         own_tiles = divide_up(tiles, max(1, min(wanted, MOST_SPLITS)))

@@ -19,7 +19,8 @@ def suits_vec(problem: Problem) -> bool:
 
 
 def vec_blocks(problem: Problem) -> Blocks:
-    k, v, size, rows = problem.k, problem.v, problem.key_size, _vec_rows(problem)
+    k, v, rows = problem.k, problem.v, _vec_rows(problem)
+    size = next((each for each in (64, 128, 192) if problem.key_size == each), 256)
     # Each thread has four sums a row, and queries lie where those are gathered in the end.
     pairs = THREADS // (size // 4)
     shared = 4 * pairs * rows * size + _weights_bytes(rows, VEC_KEYS)

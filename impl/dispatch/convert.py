@@ -22,6 +22,7 @@ THREADS = 128
 SHARE = 8  # values a thread
 AXES = 3  # besides the last
 MOST_ROWS = 2**30
+MOST_BLOCKS = 2**32 // THREADS - 1  # HIP counts a grid's threads in 32 bits
 LONGEST_ROW = 2**25  # values
 
 
@@ -42,6 +43,9 @@ def conversion(device: Device, source: str, x: Operand, target: str, out: Operan
     """The launch that fills the buffer `target` from the buffer `source`."""
     length, rows = x.shape[-1], _rows(x)
     bits, lanes = _lanes_a_row(length)
+    blocks = divide_up(rows, THREADS // lanes)
+    if blocks > MOST_BLOCKS:
+        raise InputError(f"x: has {rows} rows, which are too many at that length")
     _, count1, count2 = _padded(x.shape[:-1], 1)
     wide = _allows_wide(x) and _allows_wide(out)
     kernel = Kernel(
@@ -64,7 +68,7 @@ def conversion(device: Device, source: str, x: Operand, target: str, out: Operan
     }
     return Launch(
         kernel,
-        (divide_up(rows, THREADS // lanes), divide_up(length, lanes * SHARE), 1),
+        (blocks, divide_up(length, lanes * SHARE), 1),
         (THREADS, 1, 1),
         0,
         arguments,

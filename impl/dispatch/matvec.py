@@ -31,6 +31,7 @@ ROUTES = ("mma", "dot")
 GLUS = {"swiglu": 1, "geglu": 2}
 SCRATCH = "activations"
 SPAN, TILE = 256, 16  # values and rows that a warp of the mma kernel takes at a time
+LEAST_SUMS = 4 * 8 * TILE * F32.size  # bytes of a warp's: four tiles of eight columns
 MOST_MMA_THREADS = 512
 MOST_FUSED_COLUMNS = 2  # that the mma kernel quantizes by itself
 
@@ -168,11 +169,13 @@ def _mma(device: Device, problem: Problem, buffer: str, x: Operand) -> Launch:
     ring = tuning.stages * _slot_size(weights.format, aligned)
     tile_sums = problem.columns * TILE * F32.size  # bytes a warp
 
+    share = max(ring + LEAST_SUMS, architecture.shared_most // tuning.warps)  # bytes a warp
+    most_tiles = min(tuning.tiles, (share - ring) // tile_sums)
+
     # As few warps as take the spans in the fewest turns, so that none idles for long.
     spans = divide_up(problem.length, SPAN)
-    most_warps = min(tuning.warps, architecture.shared_most // (ring + 4 * 8 * TILE * F32.size))
+    most_warps = max(1, min(tuning.warps, architecture.shared_most // share))
     warps = divide_up(spans, divide_up(spans, most_warps))
-    most_tiles = min(tuning.tiles, (architecture.shared_most // warps - ring) // tile_sums)
 
     # Equal shares of the rows, for a whole number of blocks on each multiprocessor.
     tile_rows = TILE // 2 if problem.gated else TILE

@@ -113,6 +113,12 @@ class Recorder:
         for _when, region, _offset in self.resolve(machine, pointer):
             machine.remember(("kind", region), INPUT)
 
+    def on_writable(self, machine: Machine, _: str, pointer: Int, size: Int) -> None:
+        """The one part of an input that may be written: its padding, or a result in place."""
+        for when, region, offset in self.resolve(machine, pointer):
+            for key, value in (("start", region), offset), (("size", region), unsigned(size, 64)):
+                machine.remember(key, choose(when, value, machine.recall(key)))
+
     def on_output(self, machine: Machine, _: str, pointer: Int, size: Int, result: Int) -> None:
         ((_when, region, start),) = regions(pointer)
         size, result = unsigned(size, 64), unsigned(result, 64)
@@ -229,5 +235,6 @@ def limits_on(
     found = [limit_of(name, value, 1, most) for name, value, most in limits]
     found.append(limit_of("shared memory", shared, 0, most_shared))
     if (hip == 0) is not True:
-        found.append(limit_of("threads along x", grid[0] * block[0], 0, MOST_WORK_ITEMS))
+        along_x = choose(hip == 0, 0, grid[0] * block[0])
+        found.append(limit_of("threads along x", along_x, 0, MOST_WORK_ITEMS))
     return tuple(found)

@@ -1,28 +1,39 @@
-"""The domain and the assumptions of a check, in words."""
+"""The assumptions of a check of a tree, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from kernspec.proofs.ggml.build import Build
-from kernspec.proofs.solving.space import ARCHITECTURE, Space
-from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, LONGEST_NUMBER, LONGEST_VARIABLE, Op
+from kernspec.proofs.solving.space import Space
+from kernspec.spec.ops import tensors
+from kernspec.spec.ops.vocabulary import LONGEST_NUMBER, LONGEST_VARIABLE
+
+ANY_OP = {
+    "operands": "any type, shape and strides",
+    "other arguments": "any value of their type but NaN",
+}
 
 
-def domain_of(space: Space) -> dict[str, str]:
-    domain = {}
-    for name, axis in space.axes.items():
-        kind, values = axis.parameter.kind, axis.values
-        if kind in ("type", "precision"):
-            domain[name] = f"any of the tree's {len(values)}"
-        elif name != ARCHITECTURE:
-            domain[name] = "any" if kind == "float" else f"{values[0]} to {values[-1]}"
-    return {**domain, "tensors": f"at most {LARGEST_TENSOR >> 30} GiB each"}
+def contracts_of(spaces: Sequence[Space]) -> Iterator[str]:
+    accepted = "those that the tree's constructors accept"
+    if not spaces:
+        return
+    op = spaces[0].op
+    if op.contract:
+        yield f"Inputs of {op.name} are {accepted}, where {'; '.join(op.contract)}."
+        return
+    yield f"Inputs are {accepted}, where {tensors.CONTRACT}; no two operands overlap."
+    if clauses := dict.fromkeys(text for each in spaces for text in each.clauses):
+        yield f"Callers of {op.name} promise that {'; '.join(clauses)}."
 
 
-def assumptions_of(op: Op, build: Build, read: list[str], ignored: set[str]) -> Iterator[str]:
-    """`read` and `ignored` name environment variables."""
-    yield f"Inputs are those that the tree's constructors accept, where {'; '.join(op.contract)}."
+def assumptions_of(
+    spaces: Sequence[Space], build: Build, read: Collection[str], ignored: Collection[str]
+) -> Iterator[str]:
+    """`read` and `ignored` are environment variables."""
+    yield from contracts_of(spaces)
     yield (
-        "Host scope: a conversion to f16 writes exactly the values that it is told of. Of any other"
+        "Host scope: a conversion writes exactly the values that it is told of, BLAS the"
+        " matrices that it is told of, and CUB all of its scratch. Of any other"
         " kernel only the pointers that it is given are checked: not what it does with them, nor"
         " its launch bounds or static shared memory."
     )
@@ -38,7 +49,7 @@ def assumptions_of(op: Op, build: Build, read: list[str], ignored: set[str]) -> 
     )
     if read:
         yield (
-            f"Each of {', '.join(read)} is unset or any ASCII text of up to {LONGEST_VARIABLE}"
+            f"An environment variable is unset or any ASCII text of up to {LONGEST_VARIABLE}"
             f" characters, with numbers of up to {LONGEST_NUMBER}."
         )
     if ignored:

@@ -6,6 +6,7 @@ from functools import cached_property
 from attrs import frozen
 
 from kernspec.proofs.cpp.native.replay import Report
+from kernspec.proofs.ggml.forms import KINDS
 from kernspec.spec.errors import InputError
 from kernspec.spec.ops.vocabulary import ElementType
 
@@ -13,20 +14,32 @@ from kernspec.spec.ops.vocabulary import ElementType
 @frozen
 class Catalogue:
     types: dict[int, ElementType]
-    precisions: dict[str, int]  # by enumerator, as in GGML_PREC_F32
-    enumerators: dict[int, str]  # of the types, as in GGML_TYPE_Q4_0
+    enumerations: dict[str, dict[str, int]]  # as in ggml_prec, and then GGML_PREC_F32
     constants: dict[str, int]
 
     @cached_property
     def names(self) -> dict[str, dict[str, int]]:
         """For each kind of parameter, its values by the names that test-backend-ops prints."""
-        short = {name.removeprefix("GGML_PREC_").lower(): n for name, n in self.precisions.items()}
-        types = {each.name: number for number, each in self.types.items()}
-        return {"type": types, "precision": {"def": 0, **short}}
+        found = {KINDS.get(name, name): shortened(each) for name, each in self.enumerations.items()}
+        found["type"] = {each.name: number for number, each in self.types.items()}
+        return found | {"precision": {"def": 0, **found["precision"]}}
+
+    def enumerator(self, enumeration: str, number: int) -> str:
+        return next(name for name, n in self.enumerations[enumeration].items() if n == number)
+
+
+def shortened(enumerators: dict[str, int]) -> dict[str, int]:
+    """Without the words that all the names start with."""
+    words = [name.lower().split("_") for name in enumerators]
+    shared = sum(
+        len({tuple(each[:count]) for each in words}) == 1
+        for count in range(1, min(map(len, words)))
+    )
+    return {"_".join(each[shared:]): n for each, n in zip(words, enumerators.values(), strict=True)}
 
 
 def read_catalogue(reports: Iterable[Report]) -> Catalogue:
-    catalogue = Catalogue({}, {}, {}, {})
+    catalogue = Catalogue({}, {}, {})
     for report in reports:
         if report.what == "type":
             number, block, size, quantized = report.numbers
@@ -34,10 +47,9 @@ def read_catalogue(reports: Iterable[Report]) -> Catalogue:
                 catalogue.types[number] = ElementType(
                     report.text, number, block, size, quantized > 0
                 )
-        elif report.what == "enumerator" and report.text.startswith("GGML_PREC"):
-            catalogue.precisions[report.text] = report.numbers[0]
         elif report.what == "enumerator":
-            catalogue.enumerators[report.numbers[0]] = report.text
+            enumeration, name = report.text.split()
+            catalogue.enumerations.setdefault(enumeration, {})[name] = report.numbers[0]
         elif report.what == "constant":
             catalogue.constants[report.text] = report.numbers[0]
         elif report.what != "variable":

@@ -1,8 +1,9 @@
 """One build of a tree as IR and as machine code, with the harness and only the sources it needs."""
 
 import pickle
+import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kernspec.impl import clang
-from kernspec.impl.cache import cached_bytes, digest, lookup, store
+from kernspec.impl.cache import cached_bytes, digest, folder_with, lookup, store
 from kernspec.impl.identity import code_digest
 from kernspec.proofs.cpp.ir import rewrite
 from kernspec.proofs.cpp.ir.module import Module
@@ -19,34 +20,31 @@ from kernspec.proofs.cpp.native.instrument import Object, instrumented
 from kernspec.proofs.cpp.native.replay import RUNTIME
 from kernspec.proofs.ggml import names, units
 from kernspec.proofs.ggml.build import Build
+from kernspec.proofs.ggml.builders import builders
 from kernspec.proofs.ggml.interface import read_interface
 from kernspec.proofs.ggml.tree import Tree
 from kernspec.spec.errors import InputError
 from kernspec.spec.trace import Location
 
 HARNESS = Path(__file__).with_name("harness") / "harness.cu"
-OURS = (HARNESS, RUNTIME / "device.cu", *sorted(RUNTIME.glob("*.cpp")))
+OURS = (HARNESS, RUNTIME / "device.cu", RUNTIME / "library.cpp")
+BLAS = RUNTIME / "blas.cu"
 ROOT_ALIAS = "/checkout"  # what the tree's root is called in IR and in traces
 TAG_DIGITS = 9  # hexadecimal
+PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)  # any other is spelt differently in clang's output
 
 
 class Compiled:
     def __init__(self, tree: Tree, build: Build, workers: int = 1) -> None:
         self.tree, self.build, self.workers = tree, build, workers
         self.interface = read_interface(tree)
-        flags = repr((build.backend_flags, build.base_flags, build.backend_sources))
-        self.key = digest(code_digest(), tree.digest, str(tree.root), flags)
-        candidates = (*build.backend_sources, *build.base_sources)
-        self.sources = [each for each in candidates if names.FIRST_SOURCES.fullmatch(each.name)]
-        if remembered := lookup("sources", self.key):
-            self.sources = pickle.loads(remembered)
         ggml = Path(ROOT_ALIAS) / tree.ggml.relative_to(tree.root)
         self.own_folders = (f"{ggml}/src/", f"{ggml}/include/")
-        self.texts: dict[Path, str] = {}
-
-    @property
-    def units(self) -> list[Path]:
-        return [*units.group(self.sources), *OURS]
+        self.sources: list[Path] = []
+        self.units: list[Path] = []  # a symbol's first definition in this order is the one used
+        self.keys: dict[Path, str] = {}
+        self.add_matching(names.BASE_SOURCES)
+        self.units += OURS
 
     def is_hidden(self, origin: Location | None) -> bool:
         """Whether a function is plumbing, whose events are reported at the line that calls it."""
@@ -54,64 +52,98 @@ class Compiled:
             return True
         return bool(names.HELPERS.match(origin.function))
 
-    def add_sources_for(self, symbols: Iterable[str]) -> bool:
-        """Adds the sources that may define these symbols. False if there is no new one."""
-        found = [
-            source
-            for symbol in symbols
-            for source in units.defining(self.build, source_name(symbol))
-            if source not in self.sources and source.name != names.BACKEND_SOURCE
-        ]
-        self.sources += dict.fromkeys(found)
-        store("sources", self.key, pickle.dumps(self.sources))
-        return bool(found)
+    def add(self, sources: Iterable[Path]) -> list[Path]:
+        """Returns the new units."""
+        known = (*self.sources, self.backend_source)
+        new = [each for each in dict.fromkeys(sources) if each not in known]
+        self.sources += new
+        self.units += (added := units.group(new))
+        return added
 
-    def modules(self) -> list[Module]:
+    def add_matching(self, pattern: re.Pattern[str]) -> list[Path]:
+        candidates = (*self.build.backend_sources, *self.build.base_sources)
+        return self.add(each for each in candidates if pattern.fullmatch(each.name))
+
+    def add_sources_for(self, symbol: str) -> list[Path]:
+        """Adds the sources that may define a symbol, and returns the new units."""
+        name = source_name(symbol)
+        if name == "kernspec_build_form":
+            return self.add([self.builders])
+        if name.startswith("cublas"):
+            return self.add([BLAS])
+        return self.add(units.defining(self.build, name))
+
+    @cached_property
+    def builders(self) -> Path:
+        text = builders(self.interface.forms)
+        return folder_with("units", {"builders.cpp": text.encode()}) / "builders.cpp"
+
+    def modules(self, wanted: Sequence[Path] | None = None) -> list[Module]:
         with ThreadPoolExecutor(self.workers) as pool:
-            return [Module(text) for text in pool.map(self.text, self.units)]
+            texts = pool.map(self.text, self.units if wanted is None else wanted)
+            return [Module(text) for text in texts]
 
     def objects(self) -> list[Object]:
-        def make() -> bytes:
-            with ThreadPoolExecutor(self.workers) as pool:
-                return pickle.dumps(list(pool.map(self.object, self.units)))
-
-        key = digest(self.key, *map(str, self.sources))
-        objects: list[Object] = pickle.loads(cached_bytes("objects", key, make))
-        return objects
+        with ThreadPoolExecutor(self.workers) as pool:
+            return list(pool.map(self.object, self.units))
 
     def object(self, unit: Path) -> Object:
-        text = self.text(unit)
-        key = digest(code_digest(), *self.own_folders, text)
+        key = digest(self.key(unit), *self.own_folders)
 
         def make() -> bytes:
-            return pickle.dumps(
-                instrumented(Module(text), int(key[:TAG_DIGITS], 16), self.is_hidden)
-            )
+            module = Module(self.text(unit))
+            return pickle.dumps(instrumented(module, int(key[:TAG_DIGITS], 16), self.is_hidden))
 
         made: Object = pickle.loads(cached_bytes("object", key, make))
         return made
 
     def text(self, unit: Path) -> str:
-        if unit not in self.texts:
-            aliases = [(self.tree.root, ROOT_ALIAS)]
-            if unit not in (*OURS, *self.sources):
-                aliases.insert(0, (unit.parent, "/united"))
-            raw = clang.host_ir(unit, self.flags(unit), aliases)
-            key = digest(code_digest(), raw)
-            packed = cached_bytes("module", key, lambda: zlib.compress(adapted(raw).encode(), 1))
-            self.texts[unit] = zlib.decompress(packed).decode()
-        return self.texts[unit]
+        packed = lookup("module", self.key(unit)) or lookup("module", self.compile(unit))
+        assert packed
+        return zlib.decompress(packed).decode()
+
+    def key(self, unit: Path) -> str:
+        """Names a unit's IR. If the files that it included are unchanged, nothing is compiled."""
+        if unit not in self.keys:
+            included = lookup("included", self.recipe(unit))
+            key = included and lookup("compiled", self.inputs(unit, pickle.loads(included)))
+            self.keys[unit] = key.decode() if key else self.compile(unit)
+        return self.keys[unit]
+
+    def compile(self, unit: Path) -> str:
+        aliases = [(self.tree.root, ROOT_ALIAS)]
+        if unit not in (*OURS, *self.sources):
+            aliases.insert(0, (unit.parent, "/united"))
+        raw, included = clang.host_unit(unit, self.flags(unit), aliases)
+        key = digest(code_digest(), raw)
+        cached_bytes("module", key, lambda: zlib.compress(adapted(raw).encode(), 1))
+        store("included", self.recipe(unit), pickle.dumps(included))
+        store("compiled", self.inputs(unit, included), key.encode())
+        return key
+
+    def recipe(self, unit: Path) -> str:
+        """All that a unit depends on but the contents of the tree's files, wherever the tree is."""
+        source = str(unit) if unit in (*OURS, *self.sources) else unit.read_text(errors="replace")
+        spelt = (source, repr(self.flags(unit)), "\n".join(map(str, self.tree.files)))
+        return digest(code_digest(), *(each.replace(f"{self.tree.root}/", "") for each in spelt))
+
+    def inputs(self, unit: Path, included: frozenset[str]) -> str:
+        contents = (
+            content
+            for path, content in self.tree.files.items()
+            if path.name in included or not PLAIN_NAME.fullmatch(path.name)
+        )
+        return digest(self.recipe(unit), *sorted(included), *contents)
 
     def flags(self, unit: Path) -> clang.Flags:
-        flags = (
-            self.build.base_flags if unit in self.build.base_sources else self.build.backend_flags
-        )
-        if unit == HARNESS:
+        is_builders = unit.name == "builders.cpp" and unit == self.builders
+        is_base = is_builders or unit in self.build.base_sources
+        flags = self.build.base_flags if is_base else self.build.backend_flags
+        if unit == HARNESS or is_builders:
             defines = (*self.interface.defines, f'KERNSPEC_BACKEND_SOURCE="{self.backend_source}"')
-            return evolve(
-                flags, defines=flags.defines + defines, includes=(*flags.includes, RUNTIME)
-            )
-        return clang.Flags() if unit in OURS else flags
+            includes = (*flags.includes, RUNTIME, HARNESS.parent)
+            return evolve(flags, defines=flags.defines + defines, includes=includes)
+        return clang.Flags() if unit.parent == RUNTIME else flags
 
     @cached_property
     def backend_source(self) -> Path:

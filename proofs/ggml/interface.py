@@ -1,26 +1,48 @@
-"""What a tree's headers say about how attention is built."""
+"""What a tree's headers say about how its ops are built."""
 
 import re
+from functools import cache, cached_property
 from pathlib import Path
 
 from attrs import frozen
 
 from kernspec.proofs.ggml import names
+from kernspec.proofs.ggml.constructors import Constructors
+from kernspec.proofs.ggml.forms import KINDS, Form, forms_of
 from kernspec.proofs.ggml.tree import Tree
 from kernspec.proofs.ggml.units import NOT_CODE
 from kernspec.spec.errors import InputError
+from kernspec.spec.ops import FLASH_ATTN_EXT
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR
 
 
-@frozen
+@frozen(eq=False)
 class Interface:
-    builders: tuple[str, ...]
-    enumerators: tuple[str, ...]  # of types and precisions
+    builders: tuple[str, ...]  # of attention
     kv_stride: str  # as the source spells it
+    constructors: Constructors
+    mentioned: frozenset[str]  # the ops that the backend's main source names
 
-    @property
-    def unknown_builders(self) -> list[str]:
-        return [name for name in self.builders if name not in names.BUILDERS]
+    @cached_property
+    def ops(self) -> dict[str, list[Form]]:
+        """Attention comes first. An op that cannot be built is left out if nothing mentions it."""
+        doubts = (
+            f"the tree can build inputs with {name}, which kernspec does not know"
+            for name in self.builders
+            if name not in names.BUILDERS
+        )
+        found = {FLASH_ATTN_EXT.name: [Form(FLASH_ATTN_EXT, not_understood=next(doubts, ""))]}
+        listed = self.constructors.enumerations.get("ggml_op", [])
+        for op in (each.removeprefix("GGML_OP_") for each in listed):
+            if op not in (*found, "NONE"):
+                forms = forms_of(self.constructors, op)
+                if op in self.mentioned or any(each.is_built for each in forms):
+                    found[op] = forms
+        return found
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        return [form for forms in self.ops.values() for form in forms]
 
     @property
     def absent_parameters(self) -> set[str]:
@@ -29,7 +51,13 @@ class Interface:
     @property
     def defines(self) -> tuple[str, ...]:
         """What the harness is compiled with."""
-        reports = " ".join(f"KERNSPEC_ENUMERATOR_REPORT({name})" for name in self.enumerators)
+        kinds = {each.kind for form in self.forms for each in form.op.parameters}
+        reports = " ".join(
+            f"KERNSPEC_ENUMERATOR_REPORT({enumeration}, {name})"
+            for enumeration, enumerators in self.constructors.enumerations.items()
+            if enumeration in (*kinds, *KINDS, "ggml_op")
+            for name in enumerators
+        )
         return (
             *(f"KERNSPEC_HAS_{name}" for name in self.builders),
             f"KERNSPEC_ENUMERATORS={reports}",
@@ -42,10 +70,10 @@ def code_of(path: Path) -> str:
     return NOT_CODE.sub(" ", path.read_text(errors="replace"))
 
 
+@cache
 def read_interface(tree: Tree) -> Interface:
     header = code_of(tree.ggml / "include/ggml.h")
     builders = tuple(dict.fromkeys(names.ANY_BUILDER.findall(header)))
-    listed = ",".join(re.findall(r"enum\s+ggml_(?:prec|type)\s*\{([^}]*)\}", header))
     if "ggml_flash_attn_ext" not in builders:
         raise InputError(f"{tree.ggml}/include/ggml.h does not declare ggml_flash_attn_ext")
     strides = {
@@ -55,4 +83,7 @@ def read_interface(tree: Tree) -> Interface:
     }
     if len(strides) != 1:
         raise InputError(f"{tree.ggml}/src/ggml-cuda has no single value of {names.STRIDE_MACRO}")
-    return Interface(builders, tuple(re.findall(r"(?:^|,)\s*(\w+)", listed)), strides.pop())
+    source = "\n".join(map(code_of, sorted(tree.ggml.glob("src/ggml.c*"))))
+    backend = "\n".join(map(code_of, tree.ggml.glob(f"src/*/{names.BACKEND_SOURCE}")))
+    mentioned = frozenset(re.findall(r"\bGGML_OP_(\w+)", backend))
+    return Interface(builders, strides.pop(), Constructors(header, source), mentioned)

@@ -7,7 +7,8 @@ import re
 
 BACKEND_SOURCE = "ggml-cuda.cu"
 # Compiled up front. Any other source is compiled when dispatch turns out to need it.
-FIRST_SOURCES = re.compile(r"fattn.*\.cu|convert\.cu|ggml\.c")
+BASE_SOURCES = re.compile(r"ggml\.c")
+FIRST_SOURCES = {"FLASH_ATTN_EXT": re.compile(r"fattn.*\.cu|convert\.cu")}  # quicker together
 STRIDE_MACRO = "FATTN_KQ_STRIDE"
 
 # The functions of ggml.h that build attention, with the parameter that each brings to the domain.
@@ -35,10 +36,14 @@ REPLACED = {
     # Keeps a hash table of kernels, and decides only which of two calls makes the same launch.
     "ggml_cuda_kernel_can_use_pdl": "kernspec_early_launch",
 }
-# Functions that hand out conversions to f16, with the harness's contract for those.
+# Functions that hand out conversions, with the harness's contract for those.
 CONVERSION_TABLES = {
     "ggml_get_to_fp16_cuda": "kernspec_converts",
     "ggml_get_to_fp16_nc_cuda": "kernspec_converts_strided",
+    "ggml_get_to_bf16_cuda": "kernspec_converts",
+    "ggml_get_to_bf16_nc_cuda": "kernspec_converts_strided",
+    "ggml_get_to_fp32_cuda": "kernspec_widens",
+    "ggml_get_to_fp32_nc_cuda": "kernspec_widens_strided",
 }
 # What happens inside these is reported at the line that calls them.
 HELPERS = re.compile(
@@ -49,4 +54,5 @@ HELPERS = re.compile(
 VEC_SELECTED = re.compile(r"flash_attn_ext_vec.*R25ggml_backend_cuda_contextP11ggml_tensor$")
 LAUNCHER = "launch_fattn"
 ATTENTION_KERNEL = re.compile(r"flash_attn_(ext|tile|vec)")
+MAIN_KERNEL = re.compile(r"flash_attn_(ext|tile|vec)|mul_mat")  # others only help it
 VEC_KERNEL = re.compile(r"flash_attn\w*_vec")

@@ -1,4 +1,4 @@
-"""The events that are particular to ggml's attention: conversions, and the selection of VEC."""
+"""The events that are particular to ggml: conversions, and attention's selection of VEC."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,21 @@ conversion_of, unseen_of = cache(Conversion), cache(Unseen)
 TYPE_ARGUMENT = re.compile(r"\(ggml_type\)(\d+)")
 
 
-class AttentionRecorder(Recorder):
+class TensorRecorder(Recorder):
+    def on_result(self, machine: Machine, _: str, *type_and_sizes: Int) -> None:
+        for position, value in enumerate(type_and_sizes):
+            machine.remember(("result", position), value)
+
+    def on_conversion(
+        self, machine: Machine, what: str, source: Int, target: Int, size: Int
+    ) -> None:
+        self.on_write(machine, what, target, size)
+
+    def on_converted(self, machine: Machine, _: str) -> None:
+        pass
+
+
+class AttentionRecorder(TensorRecorder):
     def __init__(self, type_numbers: Mapping[str, int]) -> None:
         super().__init__()
         self.f16 = type_numbers["f16"]
@@ -27,7 +41,9 @@ class AttentionRecorder(Recorder):
         for fact, value in (("data", data), ("type", type), ("quantized", quantized)):
             machine.remember((name, fact), value)
 
-    def on_conversion(self, machine: Machine, _: str, source: Int, target: Int, size: Int) -> None:
+    def on_conversion(
+        self, machine: Machine, what: str, source: Int, target: Int, size: Int
+    ) -> None:
         machine.remember("converting", source)
         is_k = source == machine.recall(("K", "data"))
         is_v = both(negate(is_k), source == machine.recall(("V", "data")))
@@ -35,7 +51,7 @@ class AttentionRecorder(Recorder):
             machine.emit(conversion_of(name, machine.recall((name, "quantized")) == 1), when)
         unseen = unseen_of((Conversion,), "something that is neither K nor V is converted")
         machine.emit(unseen, both(negate(is_k), negate(is_v)))
-        self.on_write(machine, "a copy as f16", target, size)
+        super().on_conversion(machine, what, source, target, size)
 
     def on_converted(self, machine: Machine, _: str) -> None:
         machine.remember("converting", 0)

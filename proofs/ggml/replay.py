@@ -1,12 +1,12 @@
 """Runs one input through a tree's machine code, and records what happens as a concrete trace."""
 
+from collections.abc import Mapping
+
 from kernspec.proofs.cpp.native.replay import Replayer, Report
-from kernspec.proofs.cpp.recorder import excluded_of, gap_of
+from kernspec.proofs.cpp.recorder import Recorder, excluded_of, gap_of
 from kernspec.proofs.cpp.symbolic.access import INVALID_ACCESS
 from kernspec.proofs.cpp.symbolic.instructions import OVERFLOW
-from kernspec.proofs.ggml.catalogue import read_catalogue
 from kernspec.proofs.ggml.compiled import Compiled
-from kernspec.proofs.ggml.recorder import AttentionRecorder
 from kernspec.proofs.solving.run import Run, Tensor
 from kernspec.proofs.solving.space import Point, Space
 from kernspec.spec.terms import Bool, Int
@@ -18,7 +18,7 @@ INVALID = excluded_of("ggml's constructors reject it")
 class Recording:
     """The recorder's machine for a concrete run."""
 
-    def __init__(self, inputs: dict[str, Int]) -> None:
+    def __init__(self, inputs: Point) -> None:
         self.memory: dict[object, Int] = dict(inputs.items())
         self.steps: list[Step] = []
         self.routes: list[tuple[Location, ...]] = []
@@ -44,35 +44,40 @@ class Recording:
 class Replay:
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
-        self.replayer = self.linked()
-        self.catalogue = read_catalogue(self.reports({"describe": 1}))
-        self.recorder = AttentionRecorder(self.catalogue.names["type"])
-
-    def linked(self) -> Replayer:
-        self.sources = len(self.compiled.sources)
-        return Replayer(self.compiled.objects())
+        self.replayer: Replayer | None = None
+        self.linked = 0  # units
 
     def close(self) -> None:
-        self.replayer.close()
+        if self.replayer:
+            self.replayer.close()
+        self.replayer = None
 
     def reports(self, inputs: Point) -> list[Report]:
         while True:
-            if self.sources < len(self.compiled.sources):
+            if self.replayer is None or self.linked < len(self.compiled.units):
                 self.close()
-                self.replayer = self.linked()
+                self.linked = len(self.compiled.units)
+                self.replayer = Replayer(self.compiled.objects())
             reports = self.replayer.run(inputs)
             missing = [each.text for each in reports[-1:] if each.what == "missing"]
-            if not missing or not self.compiled.add_sources_for(missing):
+            if not missing or not self.compiled.add_sources_for(missing[0]):
                 return reports
 
-    def run(self, space: Space, point: Point) -> Run:
-        inputs = space.completed(point)
+    def run(
+        self,
+        space: Space,
+        point: Point,
+        given: Point,
+        recorder: Recorder,
+        constants: Mapping[str, int],
+    ) -> Run:
+        """`given` has further inputs for the harness."""
+        inputs = space.concrete(point) | given
         recording = Recording(inputs)
         tensors, parameters, variables = {}, [], []
         for holds, reason in space.conditions(inputs):
             recording.emit(excluded_of(reason), not holds)
-        numbers = {name: value for name, value in inputs.items() if isinstance(value, int)}
-        reports = [] if recording.stopped else self.reports(numbers)
+        reports = [] if recording.stopped else self.reports(inputs)
         for what, text, recording.stack, values in reports:
             if what == "stage":
                 recording.stage = text
@@ -87,6 +92,6 @@ class Replay:
             elif what in ("overflow", "crash"):
                 recording.emit(OVERFLOW if what == "overflow" else INVALID_ACCESS)
             else:
-                self.recorder.report(recording, what, text, values)
-        trace = Trace(Frame("", tuple(recording.steps)), inputs, self.catalogue.constants)
+                recorder.report(recording, what, text, values)
+        trace = Trace(Frame("", tuple(recording.steps)), inputs, constants)
         return Run(point, trace, recording.routes, tensors, parameters, variables)

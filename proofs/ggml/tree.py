@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from attrs import field, frozen
@@ -23,7 +23,7 @@ class Tree:
     ggml: Path
     digest: str  # of the names and contents of `files`, wherever the tree lies
     tests: Path | None
-    files: tuple[Path, ...] = field(repr=False, eq=False)  # all that a build may read
+    files: Mapping[Path, str] = field(repr=False, eq=False)  # all that a build may read, digested
 
 
 def open_tree(target: Path) -> Tree:
@@ -84,7 +84,7 @@ def _tree(ggml: Path, target: Path) -> Tree:
     digests = _digests_with_includes(paths)
     files = sorted(digests)
     parts = (f"{name.removeprefix(str(root))} {digests[name]}" for name in files)
-    return Tree(root, ggml, digest(*parts), tests, tuple(map(Path, files)))
+    return Tree(root, ggml, digest(*parts), tests, {Path(name): digests[name] for name in files})
 
 
 def _files_below(folder: Path) -> Iterator[str]:

@@ -1,7 +1,5 @@
-"""The ops, by name."""
+"""Declarations of ops, and the vocabulary for them."""
 
 from kernspec.spec.ops.attention import FLASH_ATTN_EXT
 
-__all__ = ["FLASH_ATTN_EXT", "OPS"]
-
-OPS = {op.name: op for op in (FLASH_ATTN_EXT,)}
+__all__ = ["FLASH_ATTN_EXT"]

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Mapping
 
 from kernspec.spec.ops.vocabulary import (
+    DENSE,
     LARGEST_FLOAT,
     LARGEST_TENSOR,
     ElementType,
     Inputs,
     Op,
     Parameter,
+    Shape,
     float_bits,
 )
 from kernspec.spec.terms import Bool, both, implies, look_up
 
-DENSE = -1
 MOST_BLOCKS = LARGEST_TENSOR  # a block has at least one byte
 
 
@@ -74,11 +75,12 @@ FLASH_ATTN_EXT = Op(
         "scale, max_bias and logit_softcap are finite and not negative",
     ),
     conditions=conditions,
-    f32_shapes=(("hsk", "nb", "gqa", "nh", "sequences"), ("hsv", "nb", "gqa", "nh", "sequences")),
+    shapes=tuple(Shape((row, "nb", "gqa", "nh", "sequences")) for row in ("hsk", "hsv")),
     layouts=(
         {f"{x}_{name}": value for x in "kv" for name, value in (("view", 1), ("nb1", 2048))},
         {f"{x}_{name}": 1 for x in "kv" for name in ("view", "offset")},
     ),
     splits=(("hsk", 32),),  # with shorter rows, a count of rows may not fit an int
     companions=(("hsk", "hsv"), ("type_K", "type_V")),
+    aliases={"nr23[0]": "gqa", "nr23[1]": "sequences"},
 )

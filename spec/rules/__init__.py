@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from kernspec.spec.errors import known
-from kernspec.spec.rules import attention, dispatch
+from kernspec.spec.rules import attention, dispatch, layouts
 from kernspec.spec.rules.vocabulary import Claim, Rule, rule
 
 RULES = {
     each.name: each
-    for module in (dispatch, attention)
+    for module in (dispatch, attention, layouts)
     for each in vars(module).values()
     if isinstance(each, Rule)
 }

@@ -6,6 +6,8 @@ from kernspec.spec.rules.vocabulary import Claim, rule
 from kernspec.spec.terms import Bool, all_of, both, negate
 from kernspec.spec.trace import Conversion, Launch, NoInstance, Trace
 
+ATTENTION = ("FLASH_ATTN_EXT",)
+
 
 def head_size_suits_vec(trace: Trace) -> Bool:
     return both(trace.inputs["hsk"] % 64 == 0, trace.inputs["hsk"] <= 256)
@@ -20,7 +22,7 @@ def within_vec_bounds(trace: Trace) -> Bool:
     return all_of([head_size_suits_vec(trace), same_head_size, length_suits_vec(trace)])
 
 
-@rule("vec-eligible", needs=(NoInstance,))
+@rule("vec-eligible", needs=(NoInstance,), ops=ATTENTION)
 def vec_is_selected_only_where_it_can_run(trace: Trace) -> Iterator[Claim]:
     """Whenever VEC is selected, the head size is a multiple of 64 and at most 256, the KV length
     is a multiple of the stride, and an instance exists for the K/V types after any conversion."""
@@ -59,6 +61,7 @@ def copies_outside_vec_bounds(trace: Trace) -> Iterator[Claim]:
     "quantized-kv-in-place",
     needs=(Conversion,),
     on_by_default=False,
+    ops=ATTENTION,
     leaves_open=copies_outside_vec_bounds,
 )
 def quantized_kv_is_not_copied(trace: Trace) -> Iterator[Claim]:

@@ -1,6 +1,6 @@
 """What a rule is made of."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal
 
 from attrs import frozen
@@ -16,7 +16,7 @@ class Claim:
     holds: Bool
     at: Event
     otherwise: str = ""  # what a person is told when it fails; `{name}` stands for a value
-    values: dict[str, Int | str] | None = None  # a name that ends in `bytes` is shown as a size
+    values: Mapping[str, Int | str] | None = None  # a name that ends in `bytes` is shown as a size
     premise: Bool = True
 
 
@@ -32,6 +32,10 @@ class Rule:
     on_by_default: bool
     finding_per: Literal["line", "function"]
     leaves_open: Claims | None  # what the rule allows, of which a proof gives an example
+    ops: tuple[str, ...]  # that it speaks of; empty for all
+
+    def speaks_of(self, op: str) -> bool:
+        return not self.ops or op in self.ops
 
 
 def rule(
@@ -41,11 +45,12 @@ def rule(
     on_by_default: bool = True,
     finding_per: Literal["line", "function"] = "line",
     leaves_open: Claims | None = None,
+    ops: tuple[str, ...] = (),
 ) -> Callable[[Claims], Rule]:
     """Makes a rule of a function that yields claims. Its docstring is the rule's statement."""
 
     def declare(claims: Claims) -> Rule:
         statement = " ".join((claims.__doc__ or "").split())
-        return Rule(name, statement, claims, needs, on_by_default, finding_per, leaves_open)
+        return Rule(name, statement, claims, needs, on_by_default, finding_per, leaves_open, ops)
 
     return declare

@@ -37,7 +37,7 @@ Format = Annotated[Literal["text", "json"], typer.Option("--format")]
 @app.command()
 def check(
     target: Annotated[
-        Path | None, typer.Argument(help=f"{TARGET_HELP} Left out: the built-in example.")
+        Path | None, typer.Argument(help=f"{TARGET_HELP} Left out: our own kernels.")
     ] = None,
     op: Annotated[
         list[str] | None, typer.Option("--op", metavar="OP", help="Only this op. Repeatable.")
@@ -197,10 +197,9 @@ def main() -> None:
     except InputError as error:
         fail(str(error), BAD_INPUT)
     except Exception as error:
-        from kernspec.impl.cache import cached_file, digest
+        from kernspec.impl.cache import saved_fault
 
-        details = "".join(traceback.format_exception(error))
-        saved = cached_file("faults", digest(details), details.encode, ".txt")
+        saved = saved_fault("".join(traceback.format_exception(error)))
         fail(
             f"nothing was checked: kernspec failed. Please report it with {saved}", NOTHING_CHECKED
         )

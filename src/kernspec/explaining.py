@@ -2,28 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from kernspec.impl.workers import Progress, Watcher, run_all
-from kernspec.proofs.ggml.build import configure
-from kernspec.proofs.ggml.cases import fields_of
-from kernspec.proofs.ggml.compiled import Compiled
-from kernspec.proofs.ggml.explanation import explained
-from kernspec.proofs.ggml.subject import Subject
-from kernspec.proofs.ggml.tree import open_tree
+from kernspec.proofs.cases import fields_of, op_of
+from kernspec.proofs.explanation import explained
 from kernspec.proofs.results import Explanation
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.ops import FLASH_ATTN_EXT
 from kernspec.spec.ops.vocabulary import MACHINE
-from kernspec.spec.rules import rules_named
-from kernspec.spec.where import Where
+from kernspec.targets import Named, open_target, rules_for
 
 LONGEST_VALUE = 63  # bytes of an environment variable
 
 
 def explain(
-    target: str | os.PathLike[str],
+    target: Named,
     cases: Iterable[str],
     *,
     architecture: str,
@@ -38,25 +31,27 @@ def explain(
     `machine` may give "multiprocessors", "occupancy" and the other values that a witness records.
     Raises `InputError` for bad input.
     """
-    card, chosen, cases = architecture_named(architecture), rules_named(rules), list(cases)
+    card, cases = architecture_named(architecture), list(cases)
     if not cases:
         raise InputError("there is no case to explain")
     for case in cases:
         fields_of(case)
     given = machine_inputs(machine or {}) | environment_inputs(environment or {})
-    tree = open_tree(Path(target))
+    opened = open_target(target)
+    chosen = rules_for(opened, rules)
+    for case in cases:
+        known("op", op_of(case), opened.ops)
 
     def job(progress: Progress) -> Explanation:
         progress("compiling", 0.0)
-        (build,) = configure(tree, [card], options or {})
-        compiled = Compiled(tree, build, len(os.sched_getaffinity(0)))
-        with Subject(compiled, FLASH_ATTN_EXT, Where("", FLASH_ATTN_EXT)) as subject:
+        (backend,) = opened.backends((card,), options or {}, len(os.sched_getaffinity(0)))
+        with backend:
+            used = backend.subject_of(cases[0]).space.ordinary(0) | given
             progress("running", 0.9)
-            used = subject.space.ordinary(0) | given
             return Explanation(
                 card.name,
-                {name: used[name] for name in ("multiprocessors", "occupancy")},
-                tuple(explained(subject, case, chosen, given) for case in cases),
+                {name: used[name] for name in ("multiprocessors", "occupancy") if name in used},
+                tuple(explained(backend, case, chosen, given) for case in cases),
             )
 
     return run_all({card.name: job}, watcher)[card.name]

@@ -4,7 +4,7 @@ import json
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import AttrsInstance, asdict
 
@@ -13,6 +13,7 @@ from kernspec.spec.sizes import size_in_words
 
 SCHEMA = 1
 WIDTH = 100
+MOST_OPS_IN_FULL = 1  # of more, what is proved is shown in a table
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -72,29 +73,57 @@ def witness_lines(witness: Witness, test_lines: bool) -> Iterator[str]:
         )
 
 
+def op_table(results: Sequence[Result]) -> Iterator[str]:
+    """For each op and rule: its findings and unknowns, or else whether it is proved."""
+    rules = list(dict.fromkeys(each.rule for each in results))
+    counts = Counter((each.op, each.rule, each.verdict) for each in results)
+
+    def cell(op: str, rule: str) -> str:
+        doubts = (f"{n} {each}" for each in VERDICTS[:2] if (n := counts[op, rule, each]))
+        return ", ".join(doubts) or ("proved" if counts[op, rule, "proved"] else "-")
+
+    ops = {
+        each.op: "" if each.has_contract else "*" for each in sorted(results, key=lambda r: r.op)
+    }
+    rows = [
+        ["op", *rules],
+        *([op + mark, *(cell(op, r) for r in rules)] for op, mark in ops.items()),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield "-: no supported input meets the rule's premise.  *: the op has no caller contract."
+    yield ""
+
+
 def check_lines(check: Check, test_lines: bool) -> Iterator[str]:
     yield "domain"
     yield wrapped(pairs(check.domain, ": ").replace(" to ", "..") + ".")
     yield "assumptions"
     yield from (wrapped(each, "  - ") for each in check.assumptions)
     yield ""
-    doubts: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    doubts: dict[tuple[str, str, str, tuple[str, ...]], list[str]] = {}
     for result in check.results:
         if result.verdict == "unknown":
-            doubts.setdefault((place(result), result.message, result.archs), []).append(result.rule)
+            key = (place(result), result.op, result.message, result.archs)
+            doubts.setdefault(key, []).append(result.rule)
         elif result.verdict == "violated" and result.witness:
             yield f"{place(result)}: error: {result.rule}"
             yield f"  {result.message}"
+            if not result.has_contract:
+                yield f"  ({result.op} has no caller contract: callers may never give this input)"
             yield entry("route", route_text(result.witness.route))
             yield entry("when", pairs(result.witness.matters) or "any ordinary input")
             yield entry("on", " ".join(result.archs))
             yield from witness_lines(result.witness, test_lines)
             yield ""
-    for (where, reason, archs), rules in doubts.items():
+    for (where, op, reason, archs), rules in doubts.items():
         yield from (f"{where}: unknown: {', '.join(rules)}", f"  {reason}")
-        yield from (entry("on", " ".join(archs)), "")
+        yield from (entry("op", op), entry("on", " ".join(archs)), "")
+    many = len({each.op for each in check.results}) > MOST_OPS_IN_FULL
+    if many:
+        yield from op_table(check.results)
     for result in check.results:
-        if result.verdict in ("proved", "not-applicable"):
+        if result.verdict in ("proved", "not-applicable") and (result.witness or not many):
             yield f"{result.verdict.replace('-', ' ')}: {result.rule}"
             yield from (wrapped(result.message), entry("on", " ".join(result.archs)))
             yield from witness_lines(result.witness, test_lines) if result.witness else ()

@@ -1,5 +1,5 @@
-// Stands in for the device-wide algorithms of CUB 2.8, which CUDA 12.9 holds. They are declared
-// only, with any arguments: what they launch and write is not known.
+// Stands in for the device-wide algorithms of CUB 2.8, which CUDA 12.9 holds. They take any
+// arguments. Each asks for scratch and then writes all of it; what they launch is not known.
 #pragma once
 
 #include "../cuda_runtime.h"
@@ -10,7 +10,13 @@
 #define CCCL_MINOR_VERSION 8
 #define CCCL_PATCH_VERSION 2
 
-#define KERNSPEC_ALGORITHM(name) template <class... Arguments> static cudaError_t name(void *, size_t &, Arguments...)
+extern "C" cudaError_t kernspec_library_call(void *scratch, size_t &bytes);
+
+#define KERNSPEC_ALGORITHM(name)                                            \
+    template <class... Arguments>                                           \
+    static cudaError_t name(void *scratch, size_t &bytes, Arguments...) {   \
+        return kernspec_library_call(scratch, bytes);                       \
+    }
 #define KERNSPEC_SORTS                       \
     KERNSPEC_ALGORITHM(SortKeys);            \
     KERNSPEC_ALGORITHM(SortKeysDescending);  \

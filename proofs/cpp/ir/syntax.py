@@ -12,10 +12,6 @@ DEBUG = re.compile(r"!dbg !(\d+)")
 class NotUnderstood(Exception):
     """The code does something that kernspec has no model for. The text is shown to the user."""
 
-    def __init__(self, reason: str, missing: str = "") -> None:
-        super().__init__(reason)
-        self.missing = missing
-
 
 def split(text: str) -> list[str]:
     """Splits at the commas that are outside all brackets."""

@@ -1,13 +1,16 @@
 """Links instrumented objects with the driver, and runs inputs through them in a child process."""
 
+import pickle
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from kernspec.impl import clang, process
-from kernspec.impl.cache import cached_bytes, cached_file, digest
+from kernspec.impl.cache import cached_bytes, digest, scratch
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.rewrite import text_constant
 from kernspec.proofs.cpp.native.instrument import LOCATION_BITS, Object, machine_code
@@ -29,12 +32,27 @@ class Report(NamedTuple):
     numbers: tuple[int, ...]
 
 
+@cache
+def driver() -> tuple[set[str], bytes]:
+    """The symbols that it knows, and its machine code."""
+    sources = (DRIVER.read_bytes(), (RUNTIME / "kernspec.h").read_bytes())
+
+    def make() -> bytes:
+        text = clang.host_ir(DRIVER, clang.Flags(includes=(RUNTIME,)))
+        module = Module(text)
+        symbols = {*module.definitions, *module.globals, *module.declared}
+        return pickle.dumps((symbols, machine_code(text)))
+
+    made: tuple[set[str], bytes] = pickle.loads(
+        cached_bytes("driver", digest(clang.version(), *sources), make)
+    )
+    return made
+
+
 def link(objects: Sequence[Object]) -> bytes:
     """A library in which a call to anything undefined ends the run with a `missing` report."""
-    text = clang.host_ir(DRIVER, clang.Flags(includes=(RUNTIME,)))
-    driver = Module(text)
-    present = {*driver.definitions, *driver.globals, *driver.declared}
-    present.update(name for each in objects for name in each.exported)
+    symbols, driver_code = driver()
+    present = symbols | {name for each in objects for name in each.exported}
     needed = {name for each in objects for name in each.functions_needed + each.variables_needed}
     stubs = ["declare void @kernspec_missing(ptr)"]
     for index, name in enumerate(sorted(needed - present)):
@@ -42,7 +60,6 @@ def link(objects: Sequence[Object]) -> bytes:
             stubs.append(text_constant(f"@name{index}", name))
             stubs.append(f"define void {name}() {{")
             stubs.append(f"call void @kernspec_missing(ptr @name{index})\nunreachable\n}}")
-    driver_code = cached_bytes("driver", digest(text), lambda: machine_code(text))
     codes = [driver_code, *(each.code for each in objects), machine_code("\n".join(stubs))]
     return clang.link_shared(codes, "-Bsymbolic", "--allow-multiple-definition")
 
@@ -51,8 +68,9 @@ class Replayer:
     """Runs the target's own machine code. Every run starts from a fresh process image."""
 
     def __init__(self, objects: Sequence[Object]) -> None:
-        key = digest(DRIVER.read_bytes(), *(str(each.tag) for each in objects))
-        library = cached_file("library", key, lambda: link(objects), ".so")
+        self.resources = ExitStack()
+        library = self.resources.enter_context(scratch()) / "replay.so"
+        library.write_bytes(link(objects))
         self.locations = {each.tag: each.locations for each in objects}
         self.stacks: dict[str, tuple[Location, ...]] = {}
         self.server = process.Child(
@@ -61,6 +79,7 @@ class Replayer:
 
     def close(self) -> None:
         self.server.__exit__()
+        self.resources.close()
 
     def run(self, inputs: Mapping[str, int]) -> list[Report]:
         assert self.server.stdin and self.server.stdout

@@ -22,6 +22,10 @@ int answer_count = 0;
 // outlives its buffer does not point into the next.
 constexpr uint64_t GENERATIONS = 128, GENERATION_SIZE = uint64_t(1) << 44;
 
+size_t extent(size_t pitch, size_t width, size_t height) {
+    return width && height ? (height - 1) * pitch + width : 0;
+}
+
 }
 
 extern "C" {
@@ -39,6 +43,7 @@ int compiled_architecture() {
 }
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
+const char *cudaGetErrorString(cudaError_t) { return ""; }
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
 cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }
@@ -142,7 +147,7 @@ cudaError_t cudaMemsetAsync(void *pointer, int, size_t size, cudaStream_t) {
 
 cudaError_t cudaMemset2DAsync(void *pointer, size_t pitch, int, size_t width, size_t height,
                               cudaStream_t) {
-    return cudaMemsetAsync(pointer, 0, width && height ? (height - 1) * pitch + width : 0, nullptr);
+    return cudaMemsetAsync(pointer, 0, extent(pitch, width, height), nullptr);
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,
@@ -154,6 +159,30 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyK
     report("write", "a copy's target", to, size);
     if (kind == cudaMemcpyDeviceToDevice) {
         report("read", "a copy's source", from, size);
+    }
+    return cudaSuccess;
+}
+
+cudaError_t cudaMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t from_pitch,
+                              size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t) {
+    if (kind != cudaMemcpyDeviceToDevice) {
+        report("gap", "a copy of rows to or from the host");
+        kernspec_stop();
+    }
+    if (width > to_pitch || width > from_pitch) {
+        return cudaErrorInvalidValue;
+    }
+    report("write", "a copy's target", to, extent(to_pitch, width, height));
+    report("read", "a copy's source", from, extent(from_pitch, width, height));
+    return cudaSuccess;
+}
+
+// A call of CUB. Without scratch it only says how much it needs.
+cudaError_t kernspec_library_call(void *scratch, size_t &bytes) {
+    if (scratch) {
+        report("write", "CUB's scratch", scratch, bytes);
+    } else {
+        bytes = kernspec_input("library_scratch");
     }
     return cudaSuccess;
 }

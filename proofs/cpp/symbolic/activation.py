@@ -104,7 +104,7 @@ class Activation:
         try:
             yield
         except NotUnderstood as error:
-            self.emit(Gap(str(error), error.missing))
+            self.emit(Gap(str(error)))
         except PathEnds:
             pass
 
@@ -159,7 +159,7 @@ class Activation:
             self.debug = block.terminator_debug
             self.leave(block, waiting)
         except NotUnderstood as error:
-            self.emit(Gap(str(error), error.missing))
+            self.emit(Gap(str(error)))
         except PathEnds:
             pass
 

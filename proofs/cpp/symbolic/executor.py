@@ -5,10 +5,11 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 
 from attrs import frozen
 
+from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic import access, intrinsics
 from kernspec.proofs.cpp.symbolic.activation import Activation
@@ -17,7 +18,7 @@ from kernspec.proofs.cpp.symbolic.function import Function
 from kernspec.proofs.cpp.symbolic.loops import LoopMemory
 from kernspec.proofs.cpp.symbolic.memory import OFFSET_BITS, Contents
 from kernspec.proofs.cpp.symbolic.paths import Path, PathEnds, join
-from kernspec.proofs.cpp.symbolic.program import Program, Symbol, Value
+from kernspec.proofs.cpp.symbolic.program import FIRST_GLOBAL, Program, Symbol, Value
 from kernspec.spec.terms import Bool, Int, negate
 from kernspec.spec.trace import Frame, Location, Step
 
@@ -43,16 +44,22 @@ class Executor:
         program: Program,
         hooks: Mapping[str, Hook],
         is_hidden: Callable[[Location | None], bool],
+        modules_for: Callable[[str], Sequence[Module]] = lambda _: (),
     ) -> None:
+        """`modules_for` gives further modules that may define a symbol."""
         sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))  # terms nest deeply
         self.program = program
         self.hooks = hooks
         self.is_hidden = is_hidden
-        self.decoders = {unit: Decoder(unit) for unit in program.units}
+        self.decoder_of = cache(Decoder)
+        program.on_missing = lambda symbol: self.add(modules_for(symbol))
         self.callees: dict[int, Callable[[Activation, tuple[Value, ...]], Value]] = {}
         self.summaries: dict[object, deque[Summary]] = {}
         self.slots: dict[object, int] = {}
         self.loops = LoopMemory()
+        self.late_steps: list[
+            Step
+        ] = []  # of constructors in added modules: they precede all others
         self.top = Activation(self, None)
 
     def slot(self, key: object) -> int:
@@ -70,9 +77,20 @@ class Executor:
         return None
 
     def run_constructors(self) -> None:
-        for unit in self.program.units:
+        for unit in list(self.program.units):
             for symbol in unit.module.constructors:
                 self.run_at(self.program.address(symbol, unit))
+
+    def add(self, modules: Sequence[Module]) -> None:
+        """What their constructors write becomes memory as it was when the program started."""
+        start = Activation(self, None)
+        for unit in [self.program.add(module) for module in modules]:
+            for symbol in unit.module.constructors:
+                with start.ending_path_at_a_gap():
+                    self.call(start, self.program.address(symbol, unit), ())
+        for number, contents in start.path.written.items():
+            self.program.objects[number - FIRST_GLOBAL] = contents
+        self.late_steps += start.steps
 
     def call(self, caller: Activation, callee: Int, arguments: tuple[Value, ...]) -> Value:
         if not isinstance(callee, int):
@@ -114,9 +132,14 @@ class Executor:
         if symbol.unit is None or definition is None:
             hook = self.hooks.get(symbol.name[1:]) or intrinsics.model_of(symbol.name[1:])
             if hook is None:
-                raise NotUnderstood(f"a call to {symbol.name[1:]}, which has no model", symbol.name)
+                self.program.on_missing(symbol.name)
+                if symbol.unit is None and self.program.address(symbol.name) != address:
+                    return self.resolve(self.program.address(symbol.name))  # it is an alias
+                if self.program.at(address >> OFFSET_BITS) is not symbol:
+                    return self.resolve(address)
+                raise NotUnderstood(f"a call to {symbol.name[1:]}, which has no model")
             return lambda caller, arguments: hook(caller, *arguments)
-        function = Function(definition, self.decoders[symbol.unit])
+        function = Function(definition, self.decoder_of(symbol.unit))
         name = None if self.is_hidden(function.origin) else function.name
         return lambda caller, arguments: self.summarised(
             caller, (function, arguments), lambda call: call.run(function, arguments), name

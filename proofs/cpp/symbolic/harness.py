@@ -24,6 +24,7 @@ class Harness:
         modules: Sequence[Module],
         recorder: Recorder,
         is_hidden: Callable[[Location | None], bool],
+        modules_for: Callable[[str], Sequence[Module]] = lambda _: (),
     ) -> None:
         self.recorder = recorder
         self.regions: dict[int, int] = {}
@@ -36,7 +37,7 @@ class Harness:
             "kernspec_report": self.report,
             "kernspec_stop": self.stop,
         }
-        self.executor = Executor(Program(modules), hooks, is_hidden)  # type: ignore[arg-type]
+        self.executor = Executor(Program(modules), hooks, is_hidden, modules_for)  # type: ignore[arg-type]
         self.top = self.executor.top
         self.give({"symbolic": 1})
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from attrs import frozen
@@ -33,14 +33,24 @@ class Symbol:
 
 class Program:
     def __init__(self, modules: Sequence[Module]) -> None:
-        self.units = [Unit(self, module) for module in modules]
+        self.units: list[Unit] = []
+        self.on_missing: Callable[[str], None] = lambda _: None  # may add a unit that defines it
         self.objects: list[Symbol | Contents | None] = []
         self.numbers: dict[tuple[str, Unit | None], int] = {}
         self.exporters: dict[str, Unit] = {}
-        for unit in self.units:  # as with a linker's command line, the first definition wins
-            for name in (*unit.module.definitions, *unit.module.globals):
-                if unit.defines(name) and not unit.keeps_local(name):
-                    self.exporters.setdefault(name, unit)
+        for module in modules:
+            self.add(module)
+
+    def add(self, module: Module) -> Unit:
+        """As on a linker's command line, the first definition of a name wins."""
+        self.units.append(unit := Unit(self, module))
+        for name in (*module.definitions, *module.globals):
+            if name not in self.exporters and unit.defines(name) and not unit.keeps_local(name):
+                self.exporters[name] = unit
+                if number := self.numbers.get((name, None)):  # its address is in use already
+                    self.numbers[name, unit] = number
+                    self.objects[number - FIRST_GLOBAL] = Symbol(name, unit)
+        return unit
 
     def new_object(self, what: Symbol | Contents | None) -> int:
         self.objects.append(what)
@@ -64,7 +74,10 @@ class Program:
         if not isinstance(what, Symbol):
             return what
         if what.unit is None:
-            raise NotUnderstood(f"a use of {what.name[1:]}, which is not defined", what.name)
+            self.on_missing(what.name)
+            if self.at(number) is not what:
+                return self.initial_contents(number)
+            raise NotUnderstood(f"a use of {what.name[1:]}, which is not defined")
         storage = STORAGE.match(what.unit.module.globals.get(what.name, ""))
         if storage is None:
             return None

@@ -19,7 +19,7 @@ inline ggml_tensor *build_attention() {
         const size_t offset = kernspec_input("v_offset") * ggml_type_size(type_K);
         *v = *ggml_view_4d(new_context(), k, hsv, kv, nh, kv_sequences, k->nb[1], k->nb[2],
                            k->nb[3], offset);
-        v->buffer = &buffer;
+        v->buffer = k->buffer;
         v->type = type_V;  // the same by the contract, and a simpler term
     }
     report("operand", "K", k->data, type_K, ggml_is_quantized(type_K));
@@ -68,23 +68,6 @@ inline ggml_tensor *build_attention() {
 }
 
 extern "C" {
-
-// The contract of a conversion: it writes each of the values that it is told of, as f16.
-void kernspec_converts(const void *from, void *to, uint64_t values) {
-    report("conversion", nullptr, from, to, values * sizeof(half));
-}
-
-void kernspec_converts_strided(const void *from, void *to, uint64_t ne0, uint64_t ne1,
-                               uint64_t ne2, uint64_t ne3) {
-    kernspec_converts(from, to, ne0 * ne1 * ne2 * ne3);
-}
-
-void kernspec_converted() { report("converted", nullptr); }
-
-void kernspec_unannounced() {
-    report("gap", "a conversion that is defined in another file than the table of conversions");
-    kernspec_stop();
-}
 
 void kernspec_vec_selected() { report("vec_selected", nullptr); }
 void kernspec_vec_returns() { report("vec_returns", nullptr); }

@@ -2,7 +2,7 @@
 // constructors, asks whether it is supported and how much to allocate, and computes it.
 #include KERNSPEC_BACKEND_SOURCE
 
-#include "kernspec.h"
+#include "tensors.h"
 
 using kernspec::real_input;
 using kernspec::report;
@@ -26,10 +26,40 @@ struct Pool : ggml_cuda_pool {
     void free(void *pointer, size_t) override { report("release", nullptr, pointer); }
 };
 
+ggml_tensor *placed(ggml_tensor *tensor, const void *region, bool alone) {
+    tensor->data = (void *) kernspec_region(region);
+    tensor->buffer = &buffer;
+    report("input", nullptr, tensor->data);
+    if (kernspec_input("form")) {
+        const size_t size = ggml_nbytes(tensor);
+        const size_t padded = alone ? buffer_type->iface.get_alloc_size(buffer_type, tensor) : size;
+        report("writable", nullptr, (char *) tensor->data + (alone ? size : 0), padded - size);
+    }
+    return tensor;
 }
 
-#include "tensors.h"
+// A node that is a view of an operand has its address already.
+void allocate(ggml_tensor *node) {
+    const bool in_place = node->data;
+    const size_t reserved = in_place ? 0 : buffer_type->iface.get_alloc_size(buffer_type, node);
+    const size_t alignment = buffer_type->iface.get_alignment(buffer_type);
+    char *own = (char *) kernspec_region(&node->data) + kernspec_input("placement") * alignment;
+    report("output", nullptr, own, reserved, in_place ? 0 : ggml_nbytes(node));
+    if (in_place) {
+        report("writable", nullptr, node->data, ggml_nbytes(node));
+    } else {
+        node->data = own;
+    }
+    node->buffer = &buffer;
+}
+
+}
+
 #include "attention.h"
+#include "conversions.h"
+
+// builders.py writes it.
+extern "C" ggml_tensor *kernspec_build_form(int form);
 
 // These take the place of functions of the tree. names.py says which.
 std::unique_ptr<ggml_cuda_pool> kernspec_new_pool() __asm__("kernspec_new_pool");
@@ -53,9 +83,9 @@ void kernspec_describe() {
         report("type", ggml_type_name(type), number, ggml_blck_size(type), ggml_type_size(type),
                ggml_is_quantized(type));
     }
-#define KERNSPEC_ENUMERATOR_REPORT(name) report("enumerator", #name, name);
+#define KERNSPEC_ENUMERATOR_REPORT(enumeration, name) \
+    report("enumerator", #enumeration " " #name, name);
     KERNSPEC_ENUMERATORS
-    report("constant", "op", GGML_OP_FLASH_ATTN_EXT);
     report("constant", "kv_stride", KERNSPEC_KV_STRIDE);
 }
 
@@ -75,7 +105,13 @@ void kernspec_start_backend() {
     context->stream();
 }
 
-void kernspec_build() { kernspec::node = kernspec::build_attention(); }
+void kernspec_build() {
+    using namespace kernspec;
+    const int form = kernspec_input("form");
+    buffer.usage = kernspec_input("in_compute_buffer") ? GGML_BACKEND_BUFFER_USAGE_COMPUTE
+                                                       : GGML_BACKEND_BUFFER_USAGE_WEIGHTS;
+    node = form ? kernspec_build_form(form) : build_attention();
+}
 
 void kernspec_ask() {
     require(kernspec::device->iface.supports_op(kernspec::device, kernspec::node), "refused");
@@ -84,11 +120,7 @@ void kernspec_ask() {
 void kernspec_compute() {
     using namespace kernspec;
     report("dispatch", nullptr);
-    const size_t reserved = buffer_type->iface.get_alloc_size(buffer_type, node);
-    const size_t alignment = buffer_type->iface.get_alignment(buffer_type);
-    node->data = (char *) kernspec_region(&node) + kernspec_input("placement") * alignment;
-    node->buffer = &buffer;
-    report("output", nullptr, node->data, reserved, ggml_nbytes(node));
+    allocate(node);
     if (!ggml_cuda_compute_forward(*context, node)) {
         kernspec_abort();
     }
@@ -103,7 +135,7 @@ void kernspec_main() {
     kernspec_start_backend();
     report("stage", "build");
     kernspec_build();
-    report_graph(kernspec::node);
+    kernspec::report_graph(kernspec::node);
     report("stage", "ask");
     kernspec_ask();
     kernspec_compute();

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from kernspec.proofs.ggml.cases import Fields
-from kernspec.proofs.ggml.subject import Subject, route_of
+from kernspec.proofs.cases import Fields
 from kernspec.proofs.results import TensorData, Witness
-from kernspec.proofs.solving.goals import Goal, Occasion
+from kernspec.proofs.solving.goals import Goal
 from kernspec.proofs.solving.minimise import minimised, values_that_matter
-from kernspec.proofs.solving.run import Run
-from kernspec.proofs.solving.search import MACHINE_NAMES, Searcher
+from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
+from kernspec.proofs.targets import Subject
+from kernspec.proofs.verdicts import Shown
 from kernspec.spec.ops.vocabulary import LONGEST_VARIABLE
 
 MOST_STARTS = 3  # witnesses that are minimised in the hope of one that needs no special machine
@@ -28,10 +28,11 @@ def environment_of(point: Point) -> dict[str, str]:
 class Witnesses:
     def __init__(self, subject: Subject, searcher: Searcher, options: Mapping[str, str]) -> None:
         self.subject, self.searcher, self.options = subject, searcher, options
+        self.machine = subject.space.machine
 
     def needs(self, point: Point) -> dict[str, int | str]:
         ordinary = self.subject.space.ordinary(point[ARCHITECTURE])
-        unusual = {name: point[name] for name in MACHINE_NAMES if point[name] != ordinary[name]}
+        unusual = {name: point[name] for name in self.machine if point[name] != ordinary[name]}
         return {**unusual, **environment_of(point)}
 
     def smallest(self, goal: Goal) -> Point:
@@ -45,15 +46,16 @@ class Witnesses:
     def spelt(self, goal: Goal, point: Point) -> tuple[Fields, Point]:
         """The plainest case that still reaches the goal, and the input that it stands for."""
         speller = self.subject.speller
-        machine = {name: n for name, n in point.items() if name in MACHINE_NAMES or name[0] == "$"}
-        for fields in speller.spellings(point):
+        machine = {name: n for name, n in point.items() if name in self.machine or name[0] == "$"}
+        space = self.searcher.space
+        for fields in speller.spellings(space.tied(point)):
             again = speller.point(fields, point[ARCHITECTURE]) | machine
-            if self.searcher.reaches(goal, again):
+            if space.tied(again) == again and self.searcher.reaches(goal, again):
                 return fields, again
         return fields, point
 
-    def of(self, goal: Goal) -> tuple[Witness, Run, Occasion]:
-        subject, speller = self.subject, self.subject.speller
+    def of(self, goal: Goal) -> Shown:
+        subject, speller, types = self.subject, self.subject.speller, self.subject.space.types
         smallest = self.smallest(goal)
         matters = values_that_matter(self.searcher, goal, smallest)
         fields, point = self.spelt(goal, smallest)
@@ -64,17 +66,15 @@ class Witnesses:
             case=speller.case(fields),
             matters={name: speller.text(name, point[name]) for name in matters},
             needs=self.needs(point),
-            machine={**{name: point[name] for name in MACHINE_NAMES}, **environment_of(point)},
+            machine={**{name: point[name] for name in self.machine}, **environment_of(point)},
             build=dict(self.options),
-            route=route_of(run, occasion.position),
+            route=subject.route(run, occasion.position),
             tensors=tuple(
-                TensorData(
-                    index if index >= 0 else None, speller.text("type_K", t.type), t.ne, t.nb
-                )
+                TensorData(index if index >= 0 else None, types[t.type].name, t.ne, t.nb)
                 for index, t in run.tensors.items()
             ),
             op_params=tuple(run.op_parameters),
             test_line=speller.test_line(fields),
             test_file_line=speller.test_file_line(run),
         )
-        return witness, run, occasion
+        return Shown(witness, run, occasion)

@@ -4,7 +4,8 @@
 typedef struct BufferType *ggml_backend_buffer_type_t;
 typedef struct Device *ggml_backend_dev_t;
 typedef struct Registry *ggml_backend_reg_t;
-struct ggml_backend_buffer { ggml_backend_buffer_type_t buft; };
+enum Usage { GGML_BACKEND_BUFFER_USAGE_WEIGHTS, GGML_BACKEND_BUFFER_USAGE_COMPUTE };
+struct ggml_backend_buffer { ggml_backend_buffer_type_t buft; Usage usage; };
 struct Backend { void *context; };
 
 struct BufferType {

@@ -1,14 +1,15 @@
-"""What one build of a tree does with one case."""
+"""What one build of a target does with one case."""
 
 from collections.abc import Mapping, Sequence
 
+from kernspec.proofs.cases import fields_of, op_of
 from kernspec.proofs.cpp.recorder import REFUSED
-from kernspec.proofs.ggml.cases import fields_of
-from kernspec.proofs.ggml.subject import Subject, message_of, route_of
 from kernspec.proofs.results import Explained, Fault, LaunchData
 from kernspec.proofs.solving.goals import goals_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point
+from kernspec.proofs.targets import Backend
+from kernspec.proofs.verdicts import message_of
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
@@ -22,9 +23,10 @@ OTHER_MACHINES = (
 )
 
 
-def explained(subject: Subject, case: str, rules: Sequence[Rule], given: Point) -> Explained:
+def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) -> Explained:
     """`given` has what the user said of the machine and the environment."""
-    fields = fields_of(case)
+    fields, rules = fields_of(case), [each for each in rules if each.speaks_of(op_of(case))]
+    subject = backend.subject_of(case)
     try:
         point = subject.speller.point(fields, 0) | given
     except InputError as error:
@@ -39,7 +41,7 @@ def explained(subject: Subject, case: str, rules: Sequence[Rule], given: Point) 
             unknown = goal.text
         elif goal.kind == "breaks" and occasion.claim:
             message = message_of(occasion.claim)
-            faults.append(Fault(goal.rule, message, subject.file(at), at.line if at else 0))
+            faults.append(Fault(goal.rule, message, backend.file(at), at.line if at else 0))
     free = not given.keys() >= OTHER_MACHINES[0].keys()
     others = [
         subject.run(point | each | given) for each in OTHER_MACHINES if free and run.supported
@@ -51,7 +53,7 @@ def explained(subject: Subject, case: str, rules: Sequence[Rule], given: Point) 
         run.supported,
         next((low(each.size - each.result) for _, each in buffers if each.kind == "output"), None),
         tuple(low(b.size) if at < settled else None for at, b in buffers if b.kind == "scratch"),
-        route_of(run) if run.supported else (),
+        subject.route(run) if run.supported else (),
         launches(run, others, settled),
         tuple(dict.fromkeys(each.rule for each in faults)),
         tuple(faults),
@@ -77,7 +79,7 @@ def launches(run: Run, others: Sequence[Run], settled: int) -> tuple[LaunchData,
     found = []
     for position, launch in launches_of(run).items():
         twins = [
-            [each for each in launches_of(other).values() if each.kernel is launch.kernel]
+            [each for each in launches_of(other).values() if each.kernel.name == launch.kernel.name]
             for other in others
         ]
         fixed_shared = all(each.shared == launch.shared for twin in twins for each in twin)

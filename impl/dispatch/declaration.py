@@ -1,0 +1,51 @@
+"""A dispatcher with all that `check` and `fuzz` need to know of it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import frozen
+
+from kernspec.impl.dispatch.interface import WIDEST_LOAD, Operand, Plan
+from kernspec.spec.errors import InputError
+from kernspec.spec.formats import FORMATS, BlockFormat
+from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, Op
+
+
+@frozen(eq=False)
+class Dispatcher:
+    op: Op
+    # From the op's parameters to the function's arguments, both by name. A type is given as its
+    # `BlockFormat`, and any other enumeration as a name. It is traced like the function.
+    arguments: Callable[..., dict[str, Any]]
+    operands: tuple[str, ...]  # those of the arguments that are an `Operand`, or None
+    function: Callable[..., Plan]  # which takes a `Device` first
+    formats: tuple[BlockFormat, ...] = tuple(FORMATS.values())
+
+
+def strided(
+    format: BlockFormat, shape: tuple[int, ...], strides: tuple[int, ...], offset: int = 0
+) -> Operand:
+    """What the API makes of an array with these strides and this address, both in bytes."""
+    used = tuple(each if length > 1 else 0 for length, each in zip(shape, strides, strict=False))
+    operand = Operand(format, shape, used, _alignment((offset, *used)))
+    if max((operand.extent, *used)) > LARGEST_TENSOR:
+        raise InputError("a tensor is too large")
+    return operand
+
+
+def padded(
+    format: BlockFormat, shape: tuple[int, ...], padding: int = 0, offset: int = 0
+) -> Operand:
+    """With spare blocks after each row, and before the first."""
+    strides: tuple[int, ...] = ()
+    stride = format.row_size(shape[-1]) + padding * format.size
+    for length in reversed(shape[:-1]):
+        strides, stride = (stride, *strides), stride * length
+    return strided(format, shape, strides, offset * format.size)
+
+
+def _alignment(sizes: tuple[int, ...]) -> int:
+    for alignment in (WIDEST_LOAD, 8, 4):
+        if sum(each % alignment for each in sizes) == 0:
+            return alignment
+    return 2

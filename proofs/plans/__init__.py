@@ -1,0 +1,1 @@
+"""Python dispatchers, whose answer is a plan, as targets."""

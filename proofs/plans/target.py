@@ -1,0 +1,170 @@
+"""Dispatchers in Python, as a target."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from kernspec.impl.dispatch.declaration import Dispatcher
+from kernspec.impl.dispatch.interface import Device, Operand
+from kernspec.proofs.cases import Speller, op_of
+from kernspec.proofs.plans.events import Describer, Outcome
+from kernspec.proofs.python import tracing
+from kernspec.proofs.python.values import lifted, one_of, real
+from kernspec.proofs.solving.narrow import is_fault, passed_before, plainly_narrowed
+from kernspec.proofs.solving.run import Run
+from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space, space_of
+from kernspec.proofs.targets import Backend, Cards, Lifted, Subject, Target
+from kernspec.spec.architectures import Architecture
+from kernspec.spec.errors import InputError, known
+from kernspec.spec.ops.vocabulary import MULTIPROCESSORS, ElementType, Inputs, Op
+from kernspec.spec.terms import Bool, Int, look_up, negate
+from kernspec.spec.trace import Excluded, Frame, Kernel, Location, Step, Trace
+from kernspec.spec.where import Where
+
+PACKAGE = Path(__file__).resolve().parents[2]
+CONSTANTS = {"kv_stride": 1}  # a plan's kernels take any number of keys
+ASSUMPTIONS = (
+    "Host scope: a kernel reads and writes the regions that its launch declares, in the formats"
+    " declared, and has the launch bounds declared. `fuzz` holds kernels to that.",
+    "A run ends at its first fault, so a rule says nothing of what would follow another rule's"
+    " violation. A refusal, by InputError, is no fault.",
+)
+
+
+def dispatched(
+    dispatcher: Dispatcher, architecture: Architecture, multiprocessors: int, given: dict[str, Any]
+) -> Outcome:
+    """The function that is traced."""
+    arguments = dispatcher.arguments(**given)
+    plan = dispatcher.function(Device(architecture, multiprocessors), **arguments)
+    return Outcome(plan, plan.output.extent, formats_of(arguments, dispatcher.operands))
+
+
+def formats_of(arguments: Mapping[str, Operand | None], names: Sequence[str]) -> dict[str, Any]:
+    return {name: format_of(arguments.get(name)) for name in names}
+
+
+def format_of(operand: Operand | None) -> Any:
+    return None if operand is None else operand.format
+
+
+def plan_space(dispatcher: Dispatcher, cards: Cards, where: str = "") -> Space:
+    formats = enumerate(dispatcher.formats)
+    types = {n: ElementType(f.name, n, f.values, f.size, f.quantized) for n, f in formats}
+    op = dispatcher.op
+    return space_of(op, cards, types, {}, set(), Where(where, op), (MULTIPROCESSORS,))
+
+
+def python_values(dispatcher: Dispatcher, space: Space, inputs: Inputs) -> dict[str, Any]:
+    """The op's parameters as the dispatcher's code sees them."""
+    values = {}
+    for parameter in space.op.parameters:
+        term, names = inputs[parameter.name], space.names.get(parameter.kind)
+        if parameter.kind == "type":
+            value = one_of((term == n, each) for n, each in enumerate(dispatcher.formats))
+        elif names:
+            value = one_of((term == number, name) for name, number in names.items())
+        else:
+            value = real(term) if parameter.kind == "float" else lifted(term)
+        values[parameter.name] = value
+    return values
+
+
+def conditions_of(space: Space, inputs: Inputs) -> Iterator[tuple[Bool, str]]:
+    yield from space.conditions(inputs)
+    for shape in space.shapes:
+        most: Int = space.most_values(shape)
+        if shape.type in space.axes:
+            limits = {n: space.most_values(shape, {str(shape.type): n}) for n in space.types}
+            most = look_up(limits, inputs[str(shape.type)])
+        yield math.prod(inputs[name] for name in shape.sizes) <= most, "a tensor is too large"
+
+
+class PlanSubject(Subject):
+    def __init__(self, dispatcher: Dispatcher, cards: Cards, where: str = "") -> None:
+        self.dispatcher, self.space = dispatcher, plan_space(dispatcher, cards, where)
+        self.speller = Speller(self.space)
+        self.numbers = {format: number for number, format in enumerate(dispatcher.formats)}
+
+    def call(self, inputs: Inputs) -> tuple[tracing.Target, dict[str, Any], Inputs]:
+        cards = enumerate(self.space.architectures)
+        arguments = {
+            "dispatcher": self.dispatcher,
+            "architecture": one_of((inputs[ARCHITECTURE] == at, card) for at, card in cards),
+            "multiprocessors": lifted(inputs["multiprocessors"]),
+            "given": python_values(self.dispatcher, self.space, inputs),
+        }
+
+        def describe(result: Any, made_at: tracing.MadeAt) -> list[Step]:
+            return Describer(inputs, self.numbers, made_at).described(result)
+
+        return tracing.Target(dispatched, describe), arguments, inputs
+
+    def exclusions(self, inputs: Inputs) -> list[Step]:
+        conditions = conditions_of(self.space, inputs)
+        steps = (Step(negate(holds), None, Excluded(why, True)) for holds, why in conditions)
+        return [step for step in steps if step.when is not False]
+
+    def run(self, point: Point, space: Space | None = None) -> Run:
+        inputs = (space or self.space).concrete(point)
+        if excluded := self.exclusions(inputs)[:1]:
+            return Run(point, Trace(Frame("", tuple(excluded)), inputs), [()])
+        trace, routes = tracing.run(*self.call(inputs))
+        return Run(point, Trace(trace.root, inputs, CONSTANTS), [each[1:] for each in routes])
+
+    def lift(self, on_compiled: Callable[[], None] = lambda: None) -> Lifted:
+        on_compiled()
+        space, trace = self.space, self.trace(self.space)
+        # What is refused before any fault can happen need not be followed, and bounds get tighter.
+        narrower = plainly_narrowed(space, passed_before(trace.root, is_fault))
+        if narrower is None or narrower is space:
+            return Lifted(space, narrower, [trace])
+        return Lifted(narrower, narrower, [self.trace(narrower)])
+
+    def trace(self, space: Space) -> Trace:
+        inputs = space.completed(space.variables())
+        steps = (*self.exclusions(inputs), *tracing.trace(*self.call(inputs)).root.steps)
+        return Trace(Frame("", steps), inputs, CONSTANTS)
+
+    def does_main_work(self, kernel: Kernel) -> bool:
+        return kernel.family not in ("", "combine")
+
+
+class PlanBackend(Backend):
+    def __init__(self, dispatchers: Mapping[str, Dispatcher], cards: Cards) -> None:
+        self.dispatchers, self.architectures = dispatchers, cards
+
+    def subjects(self, op: str, where: str = "") -> Iterator[Subject]:
+        if op in self.dispatchers:
+            yield PlanSubject(self.dispatchers[op], self.architectures, where)
+
+    def subject_of(self, case: str) -> Subject:
+        return next(self.subjects(known("op", op_of(case), self.dispatchers)))
+
+    def file(self, location: Location | None) -> str:
+        path = Path(location.file if location else __file__).resolve()
+        if path.is_relative_to(PACKAGE / "impl") or path.is_relative_to(PACKAGE / "proofs"):
+            return str(path.relative_to(PACKAGE))
+        return os.path.relpath(path)
+
+    def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
+        for op in (each.space.op for each in subjects):
+            if promises := [*op.contract, *op.clauses]:
+                yield f"Callers of {op.name} promise that {'; '.join(promises)}."
+        yield from ASSUMPTIONS
+
+
+class PlanTarget(Target):
+    def __init__(self, dispatchers: Sequence[Dispatcher], digest: str | None) -> None:
+        self.dispatchers, self.digest = {each.op.name: each for each in dispatchers}, digest
+
+    @property
+    def ops(self) -> Mapping[str, Sequence[Op]]:
+        return {name: [each.op] for name, each in self.dispatchers.items()}
+
+    def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:
+        if options:
+            raise InputError("-D gives CMake options, and a Python dispatcher has none")
+        yield PlanBackend(self.dispatchers, cards)

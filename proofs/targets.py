@@ -1,0 +1,105 @@
+"""What the commands need of anything that can be checked: a ggml tree, or Python dispatchers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
+
+from kernspec.proofs.cases import Speller
+from kernspec.proofs.solving.run import Run
+from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
+from kernspec.spec.architectures import Architecture
+from kernspec.spec.ops.vocabulary import Op
+from kernspec.spec.trace import Event, Kernel, Launch, Location, Trace
+
+Cards = tuple[Architecture, ...]
+
+
+class Lifted(NamedTuple):
+    valid: Space  # narrowed to what the constructors and the contract may accept
+    supported: Space | None  # narrowed further; None if the target refuses every input
+    traces: list[Trace]  # the first tells whether an input is supported; any others, the dispatch
+
+
+class Subject(ABC):
+    """One form of an op in one build."""
+
+    space: Space
+    speller: Speller
+    has_contract = True
+
+    @abstractmethod
+    def run(self, point: Point, space: Space | None = None) -> Run:
+        """Runs the target's own code. `space` is the subject's own, narrowed."""
+
+    @abstractmethod
+    def lift(self, on_compiled: Callable[[], None] = lambda: None) -> Lifted: ...
+
+    @abstractmethod
+    def does_main_work(self, kernel: Kernel) -> bool: ...
+
+    def domain(self) -> dict[str, str]:
+        axes = self.space.axes
+        return {name: axis.in_words for name, axis in axes.items() if name != ARCHITECTURE}
+
+    def route(self, run: Run, position: int | None = None) -> tuple[str, ...]:
+        """The calls that lead to a step: by default, to the launch that does the main work."""
+        if position is None:
+            steps = enumerate(run.steps)
+            launches = {at: each.what for at, each in steps if isinstance(each.what, Launch)}
+            main = (at for at, each in launches.items() if self.does_main_work(each.kernel))
+            position = next(main, max(launches, default=len(run.steps) - 1))
+        return tuple(each.function for each in run.routes[position])
+
+
+class Backend(ABC):
+    """One build of a target, for some cards. As a context, it stops its processes in the end."""
+
+    architectures: Cards
+    options: Mapping[str, str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+    def start(self) -> None:
+        """Does the work that the proofs of all ops share."""
+        return
+
+    @abstractmethod
+    def subjects(self, op: str, where: str = "") -> Iterator[Subject]:
+        """For the forms that `where` can speak of."""
+
+    @abstractmethod
+    def subject_of(self, case: str) -> Subject: ...
+
+    def doubts(self, op: str) -> Iterator[str]:
+        """Why the subjects leave some of the op's inputs out."""
+        return iter(())
+
+    @abstractmethod
+    def file(self, location: Location | None) -> str: ...
+
+    @abstractmethod
+    def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]: ...
+
+
+class Target(ABC):
+    """Cheap to open. All but `backends` must answer with no compiler and no solver."""
+
+    digest: str | None  # changes with all that a result depends on; None if that cannot be told
+    lacks: Mapping[type[Event], str] = {}  # kinds of event that no trace has, with the reasons
+
+    @property
+    @abstractmethod
+    def ops(self) -> Mapping[str, Sequence[Op]]:
+        """The forms of each op."""
+
+    def groups(self, cards: Cards) -> dict[str, Cards]:
+        """The cards that are followed together, under names for people."""
+        return {"check": cards}
+
+    @abstractmethod
+    def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:
+        """For one group."""

@@ -1,0 +1,38 @@
+"""Rules for data that one kernel leaves for another."""
+
+from collections.abc import Iterator
+
+from kernspec.spec.rules.vocabulary import Claim, rule
+from kernspec.spec.trace import Handover, Trace
+
+
+@rule("layout-agrees", needs=(Handover,))
+def a_buffer_is_read_as_it_was_written(trace: Trace) -> Iterator[Claim]:
+    """A buffer is read in the format that it was written in: type, strides, and what a field
+    means."""
+    for each in trace.events(Handover):
+        names = {"buffer": each.buffer, "read": each.read.name}
+        if each.written is None:
+            yield Claim(False, each, "reads bytes of {buffer} that no launch has written", names)
+            continue
+        names["written"] = each.written.name
+        yield Claim(
+            each.read is each.written,
+            each,
+            "reads {buffer} as {read}, but it holds {written}",
+            names,
+        )
+        yield Claim(
+            each.read_stride == each.written_stride,
+            each,
+            "reads rows of {buffer} {read_bytes} apart, but they lie {written_bytes} apart",
+            {**names, "read_bytes": each.read_stride, "written_bytes": each.written_stride},
+        )
+        for when, meaning in each.relies_on:
+            yield Claim(
+                meaning in each.written.meanings,
+                each,
+                "takes a field of {buffer} to mean {meaning}, which {written} does not store",
+                {**names, "meaning": meaning.value},
+                premise=when,
+            )
