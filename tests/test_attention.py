@@ -15,8 +15,11 @@ from tests.attention_cases import CASES, TOLERANCE, Inputs, sized
 PORTABLE = ("sm_61", "gfx942", "gfx1100")
 
 
-def assert_right(case, card, route, backwards=False):
-    inputs, runner = Inputs(case), CpuRunner(ARCHITECTURES[card], backwards=backwards)
+def assert_right(case, card, route, backwards=False, multiprocessors=4):
+    inputs, runner = (
+        Inputs(case),
+        CpuRunner(ARCHITECTURES[card], multiprocessors, backwards=backwards),
+    )
     plan = dispatch_attention(runner.device, **inputs.operands(), **inputs.options, route=route)
     out = inputs.run_on_cpu(runner, plan)
     assert reference.normalised_error(out, inputs.expected()) < TOLERANCE
@@ -25,6 +28,12 @@ def assert_right(case, card, route, backwards=False):
 @pytest.mark.parametrize("at", range(len(CASES)))
 def test_mma(at):
     assert_right(CASES[at], "sm_90", "mma", backwards=at % 2)
+
+
+@pytest.mark.parametrize(("size", "keys"), [(64, 600), (64, 3000), (64, 9000), (256, 9000)])
+def test_mma_with_the_larger_tiles_of_longer_work(size, keys):
+    case = sized(size, "q8_0", queries=31, group=4, keys=keys, mask="causal")
+    assert_right(case, "sm_90", "mma", multiprocessors=4 if keys > 1000 else 2)
 
 
 def test_mma_on_a_card_with_little_shared_memory():

@@ -4,10 +4,11 @@ from attrs import frozen
 
 from kernspec.impl.dispatch.attention_plan import Blocks, Problem
 from kernspec.impl.dispatch.interface import WIDEST_LOAD, Kernel, Operand, divide_up
+from kernspec.spec.formats import Q4_0, Q8_0, TURBO_FORMATS
 
 SQUAD_THREADS, SQUAD_KEYS = 128, 64
 UNIT = 32  # values
-REGISTERS = 65536  # of a multiprocessor
+HURRIED = (Q4_0, Q8_0, *TURBO_FORMATS)  # the formats that long contexts are kept in
 BLOCK_RESERVE = 1024  # bytes of shared memory that the system takes for each block
 
 
@@ -38,20 +39,38 @@ def choose_tiling(problem: Problem) -> Tiling:
 
 
 def _tilings(problem: Problem) -> tuple[Tiling, ...]:
-    size = problem.value_size
+    """A block of many rows decodes less for each, but is slow to start: it needs enough work."""
+    size, card = problem.value_size, problem.device.multiprocessors
+    steps = problem.blocks(32) * divide_up(problem.keys, 2 * SQUAD_KEYS)
     if problem.rows <= 32:
-        rows = next((rows for rows in (8, 16, 24) if problem.rows <= rows), 32)
-        terms = 2 if rows == 8 and not problem.k.format.quantized else 1  # memory hides the cost
-        plain = Tiling(rows, terms, 1, 1, 1, 1)
-        if size > 256:
-            return Tiling(rows, terms, 2, 2, 1, 1), plain
-        return Tiling(rows, terms, 2, 1, 1, 2), Tiling(rows, terms, 2, 1, 1, 1), plain
+        return _few_rows(problem, next((each for each in (8, 16, 24) if problem.rows <= each), 32))
     plain = Tiling(32, 1, 1, 1, 1, 1)
-    if size <= 128:
-        rows, resident = (64, 3) if problem.rows <= 64 else (128, 2)
-        return Tiling(rows, 1, 1, 1, 1, resident), Tiling(64, 1, 1, 1, 1, 1), plain
-    rows = 48 if problem.rows <= 48 else 64 if problem.rows <= 64 or size > 256 else 96
-    return Tiling(rows, 1, 2, 2, 1, 1), plain
+    if size > 128:
+        if steps <= 4 * card:
+            return _few_rows(problem, 32)
+        many = size <= 256 and problem.rows > 64 and steps > 64 * card
+        return Tiling(96 if many else 48 if problem.rows <= 48 else 64, 1, 2, 2, 1, 1), plain
+    if 2 * steps <= 3 * card:
+        return _few_rows(problem, 16)
+    if steps <= 12 * card:
+        return Tiling(64, 1, 2, 1, 1, 1), plain
+    rows, resident = (128, 2) if problem.rows > 64 and steps > 64 * card else (64, 3)
+    return Tiling(rows, 1, 1, 1, 1, resident), Tiling(64, 1, 1, 1, 1, 1), plain
+
+
+def _few_rows(problem: Problem, rows: int) -> tuple[Tiling, ...]:
+    # The second term costs 3 to 15% where decoding limits the speed, and nothing where memory does.
+    hurried = problem.k.format in HURRIED and problem.v.format in HURRIED
+    terms = 2 if rows == 8 and not hurried else 1
+    plain = Tiling(rows, terms, 1, 1, 1, 1)
+    if problem.value_size > 256:
+        return Tiling(rows, terms, 2, 2, 1, 1), plain
+    best = (
+        Tiling(8, terms, 1, 1, 1, 4)
+        if rows == 8 and problem.value_size <= 128
+        else Tiling(rows, terms, 2, 1, 1, 2)
+    )
+    return best, Tiling(rows, terms, 2, 1, 1, 1), plain
 
 
 def fits(problem: Problem, tiling: Tiling) -> bool:

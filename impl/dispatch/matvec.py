@@ -22,7 +22,7 @@ from kernspec.impl.dispatch.interface import (
     round_up,
 )
 from kernspec.impl.dispatch.matvec_checks import check_operands
-from kernspec.impl.dispatch.matvec_tuning import dot_tuning, mma_tuning
+from kernspec.impl.dispatch.matvec_tuning import MmaTuning, dot_tuning, mma_tuning
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.formats import F32, Q4_K, Q8_1, Q8_1_X4, BlockFormat, Meaning
@@ -32,6 +32,7 @@ GLUS = {"swiglu": 1, "geglu": 2}
 SCRATCH = "activations"
 SPAN, TILE = 256, 16  # values and rows that a warp of the mma kernel takes at a time
 LEAST_SUMS = 4 * 8 * TILE * F32.size  # bytes of a warp's: four tiles of eight columns
+LEAST_PREFETCHED = 10 * 2**20  # bytes of weights; for fewer, asking costs more than it saves
 MOST_MMA_THREADS = 512
 MOST_FUSED_COLUMNS = 2  # that the mma kernel quantizes by itself
 
@@ -69,7 +70,7 @@ def dispatch_matvec(
     """Shapes are those of `kernspec.spec.reference.matvec`. `route` overrules the choice."""
     check_operands(weights, x, gate, ids)
     problem = _problem(weights, x, gate, ids, GLUS[known("glu", glu, GLUS)])
-    on_tensor_cores = _takes_mma(device.architecture, x, route)
+    on_tensor_cores = _takes_mma(device.architecture, problem, x, route)
     if _is_read_in_place(problem, x, on_tensor_cores):
         return _plan(device, problem, on_tensor_cores, "x", x, (), {})
     quantized = _quantized(device.architecture, problem, x, on_tensor_cores)
@@ -90,11 +91,13 @@ def _problem(
     return Problem(weights, gated, glu, ids, 1, slots, tokens, dense(F32, tokens, slots, rows))
 
 
-def _takes_mma(architecture: Architecture, x: Operand, route: str | None) -> bool:
+def _takes_mma(architecture: Architecture, problem: Problem, x: Operand, route: str | None) -> bool:
     present = architecture.vendor == "cuda" and architecture.major >= 8
     possible = present and (x.alignment >= WIDEST_LOAD or not x.format.quantized)
     if route is None:
-        return possible
+        # Short rows give the mma kernel few warps. The dot kernel is slow at q4_K and at experts.
+        short = problem.length <= 3 * SPAN and problem.columns <= 4 and problem.ids is None
+        return possible and not (short and problem.weights.format is not Q4_K)
     if known("route", route, ROUTES) == "mma" and not possible:
         raise InputError("route: mma needs sm_80 or newer, and a quantized x aligned to 16 bytes")
     return route == "mma"
@@ -166,7 +169,8 @@ def _mma(device: Device, problem: Problem, buffer: str, x: Operand) -> Launch:
     weights, architecture = problem.weights, device.architecture
     tuning = mma_tuning(architecture)
     aligned = _spans_are_aligned(weights)
-    ring = tuning.stages * _slot_size(weights.format, aligned)
+    stages = _stages(problem, tuning)
+    ring = stages * _slot_size(weights.format, aligned)
     tile_sums = problem.columns * TILE * F32.size  # bytes a warp
 
     share = max(ring + LEAST_SUMS, architecture.shared_most // tuning.warps)  # bytes a warp
@@ -185,12 +189,18 @@ def _mma(device: Device, problem: Problem, buffer: str, x: Operand) -> Launch:
     block_rows = divide_up(problem.rows, blocks * waves)
     tiles = min(divide_up(block_rows, tile_rows), most_tiles)
 
-    template = (weights.format, x.format, aligned, tuning.stages)
+    template = (weights.format, x.format, aligned, stages)
     kernel = Kernel("matvec_mma.cu", "matvec_mma", template, 32, MOST_MMA_THREADS)
     shared = warps * (ring + tiles * tile_sums)
     prefetch = _prefetch_size(problem, tuning.prefetch * device.multiprocessors)
     meanings = (Meaning.SCALE,) if x.format.quantized else (Meaning.VALUE,)
     return _launch(problem, buffer, x, meanings, kernel, warps * 32, block_rows, shared, prefetch)
+
+
+def _stages(problem: Problem, tuning: MmaTuning) -> int:
+    """More than two repay their later start only where slots are small and rows many."""
+    large = problem.ids is None and problem.weights.extent >= 4 * LEAST_PREFETCHED
+    return tuning.stages if large and problem.weights.format.bits == 4 else 2
 
 
 def _spans_are_aligned(weights: Operand) -> bool:
@@ -206,6 +216,8 @@ def _slot_size(format: BlockFormat, aligned: bool) -> int:
 def _prefetch_size(problem: Problem, budget: int) -> int:
     if problem.ids is not None:
         return 0  # the experts are not known until the previous launch ends
+    if problem.weights.extent < LEAST_PREFETCHED:
+        return 0
     size = budget // (2 if problem.gated else 1) // problem.rows // 128 * 128
     return min(size, problem.weights.row_size)
 

@@ -18,7 +18,7 @@ class DotTuning:
 class MmaTuning:
     warps: int  # most in a block
     resident_warps: int  # wanted on a multiprocessor
-    stages: int  # slots in a warp's ring
+    stages: int  # most slots in a warp's ring
     tiles: int  # most in a block
     prefetch: int = 0  # bytes that each multiprocessor asks for while the previous launch ends
 

@@ -39,6 +39,7 @@ struct MmaBlock {
     static constexpr int OWN_UNITS = (Values::UNITS + SHARERS - 1) / SHARERS;
     static constexpr int OWN_SUMS = (COLUMNS + 16 * SQUAD - 1) / (16 * SQUAD);
     static constexpr int QUERY_PANELS = (Keys::UNITS + 1) / 2;
+    static constexpr int LEAD = ROWS < 128 ? 2 : 1;  // steps that reads run ahead, as registers allow
     using Operand = Panels<COLUMNS>;
     using Mask = StagedMask<ROWS, KEYS, MASKED ? MASKED : CHUNK, THREADS>;
     using Scores = float[TILES][4];
@@ -189,7 +190,7 @@ struct MmaBlock {
         const float presence[2] = {present > 0 ? 0.0f : -infinity(), present > 8 ? 0.0f : -infinity()};
         struct Inputs { half2 biases[2]; Floats2 slopes, references; };
         float heaviest = 0.0f;
-        read_ahead<ROW_TILES, 2>(
+        read_ahead<ROW_TILES, LEAD>(
             [&](int rows) {
                 Inputs inputs = {{}, own_two(shared.slopes, rows), own_two(shared.references, rows)};
                 if constexpr (MASKED) mask.read(inputs.biases, stage, shared.mask_offsets + 8 * rows, 16 * warp);
@@ -210,7 +211,7 @@ struct MmaBlock {
     }
 
     DEVICE void weigh_logits(const Scores& logits) const {
-        read_ahead<ROW_TILES, 2>([&](int rows) { return own_two(shared.references, rows); },
+        read_ahead<ROW_TILES, LEAD>([&](int rows) { return own_two(shared.references, rows); },
                                  [&](int rows, Floats2 references) { weigh(logits[rows], rows, references); });
         publish_panels();
     }

@@ -156,29 +156,18 @@ template <class F> DEVICE u32 centroid_bytes(int first, int byte) {
     return bytes;
 }
 
-// The upper word of a product. As a shift, it spares the unit that the other steps keep busy.
-DEVICE u32 high_product(u32 left, u32 right) {
-#if ON_CUDA
-    asm("mul.hi.u32 %0, %0, %1;" : "+r"(left) : "r"(right));
-    return left;
-#else
-    return u64(left) * right >> 32;
-#endif
-}
-
 // `permute_bytes` looks up four 3-bit codes at once, in a table of low bytes and one of high bytes.
 // Turbo4's centroids are symmetric, so its table holds the positive ones, and the sign comes after.
 template <class F> DEVICE void centroid_levels(const u32 (&codes)[4], half2 (&out)[4]) {
     // A nibble for each value: two of the first piece, two of the second, and the same again.
     u32 indices = codes[0] & 0x33333333u;
     if constexpr (F::bits == 3) indices |= ((codes[1] | codes[1] << 12) & 0x05050505u) * 20 & 0x44444444u;
-    const u32 negative = ~codes[0] & 0x88888888u;  // of turbo4; 7/8 of it marks the bits to flip
-    if constexpr (F::bits == 4) indices = (codes[0] ^ high_product(negative, 0xE0000000u)) & 0x77777777u;
+    if constexpr (F::bits == 4) indices = (codes[0] ^ (~codes[0] >> 3 & 0x11111111u) * 7) & 0x77777777u;
     constexpr int FIRST = F::bits == 4 ? 8 : 0;
     UNROLL for (int i = 0; i < 2; ++i) {
         const auto look_up = [&](int byte) {
             const u32 lower = centroid_bytes<F>(FIRST, byte), upper = centroid_bytes<F>(FIRST + 4, byte);
-            return permute_bytes(lower, upper, i ? high_product(indices, 1 << 16) : indices);
+            return permute_bytes(lower, upper, indices >> 16 * i);
         };
         u32 low_bytes = look_up(0), high_bytes = look_up(1);
         if constexpr (F::bits == 4) {

@@ -5,7 +5,7 @@ import itertools
 import cupy
 import numpy as np
 
-from kernspec.benchmark.problems import Array, Problem, options_of
+from kernspec.benchmark.problems import Array, Problem, caches_of, options_of
 from kernspec.benchmark.results import Timing
 from kernspec.benchmark.shapes import Attention, MatVec
 from kernspec.benchmark.timing import timed, writing
@@ -36,17 +36,20 @@ def placed(graph: Graph, array: Array, format: BlockFormat | str) -> Tensor:
 
 
 def attention(graph: Graph, shape: Attention, operands: dict[str, Array]) -> Tensor:
-    def cache(array: Array, format: BlockFormat, size: int) -> Tensor:
-        whole, view = placed(graph, array, format), array.swapaxes(1, 2)
-        if not shape.interleaved:
+    k, v = caches_of(shape, operands)
+    keys = placed(graph, operands["k"], shape.k_format)
+    values = keys if shape.latent else placed(graph, operands["v"], shape.v_format)
+
+    def cache(whole: Tensor, view: Array, size: int) -> Tensor:
+        if not (shape.interleaved or shape.latent):
             return whole
         return graph.view(whole, (*view.shape[:-1], size), view.strides[:-1])
 
     rows = round_up(shape.queries, graph.ggml.headers.macros.get("GGML_KQ_MASK_PAD", 1))
     return graph.attention(
         placed(graph, operands["q"], "f32"),
-        cache(operands["k"], shape.k_format, shape.head_size),
-        cache(operands["v"], shape.v_format, shape.value_size),
+        cache(keys, k, shape.head_size),
+        cache(values, v, shape.value_size),
         placed(graph, operands["mask"][:, :, :rows], "f16"),
         placed(graph, operands["sinks"], "f32") if shape.sinks else None,
         **options_of(shape),

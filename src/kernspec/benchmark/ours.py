@@ -9,7 +9,7 @@ import cupy
 import numpy as np
 
 from kernspec import kernels
-from kernspec.benchmark.problems import MASK_ROWS, Array, Problem, options_of, problem_of
+from kernspec.benchmark.problems import MASK_ROWS, Array, Problem, caches_of, options_of, problem_of
 from kernspec.benchmark.results import Timing
 from kernspec.benchmark.shapes import Attention, MatVec, Shape
 from kernspec.benchmark.timing import SAMPLES, captured, timed, writing
@@ -56,7 +56,7 @@ def plan_of(device: Device, shape: Shape) -> Plan:
 
 def call_of(shape: Shape, operands: dict[str, Array]) -> Callable[..., Array]:
     if isinstance(shape, Attention):
-        k, v = (operands[x].swapaxes(1, 2) if shape.interleaved else operands[x] for x in "kv")
+        k, v = caches_of(shape, operands)
         caches: dict[str, Array] = {
             "k": Quantized(k, shape.k_format),
             "v": Quantized(v, shape.v_format),

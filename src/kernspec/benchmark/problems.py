@@ -92,13 +92,12 @@ def attention(shape: Attention, pick: np.random.Generator) -> Problem:
     heads = shape.kv_heads * shape.gqa
     values = {"q": normal(pick, shape.sequences, heads, shape.queries, shape.head_size)}
     operands = {}
-    for name, format, size in (
-        ("k", shape.k_format, shape.head_size),
-        ("v", shape.v_format, shape.value_size),
-    ):
+    caches = (("k", shape.k_format, shape.head_size), ("v", shape.v_format, shape.value_size))
+    for name, format, size in caches[: 1 if shape.latent else 2]:
         sizes = (shape.sequences, shape.kv_heads, shape.keys, size)
         data, values[name] = drawn(format, sizes, pick)
         operands[name] = data.swapaxes(1, 2) if shape.interleaved else data
+    values.setdefault("v", values["k"][..., : shape.value_size])
     operands["q"] = values["q"]
     if shape.sinks:
         operands["sinks"] = values["sinks"] = normal(pick, heads)
@@ -109,6 +108,13 @@ def attention(shape: Attention, pick: np.random.Generator) -> Problem:
     operands["mask"] = values["mask"] = cupy.asarray(mask)
     expected = reference.attention(**values, **options_of(shape))
     return Problem(shape, copied(operands, read), expected, values)
+
+
+def caches_of(shape: Attention, operands: dict[str, Array]) -> tuple[Array, Array]:
+    """The bytes of K and V, as (sequences, heads, keys, row)."""
+    v = operands.get("v", operands["k"][..., : shape.v_format.row_size(shape.value_size)])
+    k = operands["k"]
+    return (k.swapaxes(1, 2), v.swapaxes(1, 2)) if shape.interleaved else (k, v)
 
 
 def options_of(shape: Attention) -> dict[str, Any]:

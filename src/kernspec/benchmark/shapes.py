@@ -29,6 +29,11 @@ class Attention:
     softcap: float = 0.0
 
     @property
+    def latent(self) -> bool:
+        """V is the start of each of K's rows. At these head sizes ggml takes that for granted."""
+        return self.value_size < self.head_size
+
+    @property
     def name(self) -> str:
         words = [
             "attention",
@@ -110,7 +115,7 @@ def some_attention(pick: random.Random) -> Attention:
         keys=keys + (pick.randrange(256) if pick.random() < 0.2 else 0),
         queries=queries,
         k_format=k_format,
-        v_format=pick.choice(formats) if pick.random() < 0.15 else k_format,
+        v_format=pick.choice(formats) if pick.random() < 0.15 and size != 576 else k_format,
         sequences=pick.choice((1, 1, 1, 2, 4)) if queries <= 8 else 1,
         interleaved=pick.random() < 0.5,
         sinks=pick.random() < 0.15,
