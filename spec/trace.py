@@ -53,7 +53,7 @@ class Excluded(Stop):
     """The input is not one that rules speak of: it is invalid, or the target refuses it."""
 
     reason: str
-    telling: bool = False  # it bears on most questions, so a solver does well to heed it at once
+    telling: bool = False  # it says much of which values a parameter can have
 
 
 @frozen(eq=False)

@@ -19,9 +19,9 @@ from kernspec.proofs.cpp.symbolic.harness import Harness
 from kernspec.proofs.cpp.symbolic.integers import signed
 from kernspec.proofs.solving.encoding import INTEGERS
 from kernspec.proofs.solving.goals import Occasion
-from kernspec.proofs.solving.reach import Graph
+from kernspec.proofs.solving.reach import Reach, survives
 from kernspec.proofs.solving.smt import is_impossible
-from kernspec.spec.terms import Bool, Int, Variable, all_of, equal, variable
+from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, equal, variable
 from kernspec.spec.terms.nodes import Valuation, nodes_under
 from kernspec.spec.trace import Abort, Event, Frame, Gap, Location, Overflow, Trace
 
@@ -150,8 +150,7 @@ class Behaviours:
     """What a trace allows for one input, to a prover that heeds every stop."""
 
     def __init__(self, trace: Trace, point: Point) -> None:
-        graph = Graph(trace)
-        self.trace, self.reach = trace, graph.heeding(graph.stops)
+        self.trace, self.reach = trace, Reach(trace)
         known = [each for each in variables_of(trace) if not each.name.startswith("?")]
         self.pinned = [equal(each, point.get(each.name, each.low)) for each in known]
 
@@ -159,7 +158,7 @@ class Behaviours:
         return not is_impossible(all_of([condition, *self.pinned]), INTEGERS)
 
     def reaches(self, occasions: Iterator[Occasion]) -> bool:
-        return self.possible(self.reach.any(occasions, lambda *_: False))
+        return self.possible(any_of(map(self.reach.exactly, occasions)))
 
     def meets(self, wanted: Callable[[Event], bool]) -> bool:
         places = self.trace.places
@@ -199,5 +198,5 @@ def compare(programs: Programs, case: int, trace: Trace, point: Point) -> bool:
     for seen in {*native[len(native) // 2 :][:1], *native[-2:]}:
         assert behaviours.allows(seen), (point, seen)
     if not native or isinstance(native[-1].what, int):
-        assert behaviours.possible(behaviours.reach.valid()), point
+        assert behaviours.possible(survives(behaviours.trace.root)), point
     return True

@@ -95,8 +95,8 @@ def _takes_mma(architecture: Architecture, problem: Problem, x: Operand, route: 
     present = architecture.vendor == "cuda" and architecture.major >= 8
     possible = present and (x.alignment >= WIDEST_LOAD or not x.format.quantized)
     if route is None:
-        # Short rows give the mma kernel few warps. The dot kernel is slow at q4_K and at experts.
-        short = problem.length <= 3 * SPAN and problem.columns <= 4 and problem.ids is None
+        # Short rows give mma few warps, and from three columns on it needs a quantizer too.
+        short = problem.length <= 3 * SPAN and 3 <= problem.columns <= 4 and problem.ids is None
         return possible and not (short and problem.weights.format is not Q4_K)
     if known("route", route, ROUTES) == "mma" and not possible:
         raise InputError("route: mma needs sm_80 or newer, and a quantized x aligned to 16 bytes")

@@ -97,7 +97,8 @@ template <class W, class A, bool ALIGNED, int STAGES> KERNEL(MOST_WARPS * WARP, 
         if (values_left <= 0) {
             let_next_launch_start();  // no sooner, or what it prefetches may be evicted unread
         } else if (at.tile < 0) {
-            Activations::copy(queue, slot, product.x + at.span * SPAN_SIZE<A>, p.x_stride, p.columns, block_offset<A>(values_left), {});
+            Activations::copy(queue, slot, product.x + at.span * SPAN_SIZE<A>, p.x_stride, p.columns, block_offset<A>(values_left),
+                              {product.x, (p.columns - 1) * p.x_stride + block_offset<A>(p.length)});
         } else {
             UNROLL for (int half = 0; half < 2; ++half) {
                 const int rows_left = rows - at.tile * tile_rows - (p.gate ? 0 : half * HALF_TILE);

@@ -43,6 +43,16 @@ def within_limits(condition: Condition) -> Condition:
     return All((condition, *parts)) if parts else condition
 
 
+def fitted(variables: Iterable[Variable], given: Mapping[str, int]) -> dict[str, int]:
+    """A value that each variable can have: the one given, or else the nearest."""
+
+    def value(variable: Variable) -> int:
+        near = min(max(given.get(variable.name, 0), variable.low), variable.high)
+        return near if not variable.values or near in variable.values else variable.low
+
+    return {each.name: value(each) for each in variables}
+
+
 class Climber:
     def __init__(self, condition: Condition, pick: random.Random) -> None:
         self.scorer, self.pick = Scorer(within_limits(condition)), pick
@@ -63,11 +73,8 @@ class Climber:
         return None
 
     def assignment(self, start: Mapping[str, int]) -> dict[Variable, int]:
-        def value(variable: Variable) -> int:
-            given = min(max(start.get(variable.name, 0), variable.low), variable.high)
-            return given if not variable.values or given in variable.values else variable.low
-
-        return {each: value(each) for each in self.scorer.variables}
+        values = fitted(self.scorer.variables, start)
+        return {each: values[each.name] for each in self.scorer.variables}
 
     def evaluated(self, assignment: Mapping[Variable, int]) -> Values:
         try:

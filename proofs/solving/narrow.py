@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from kernspec.proofs.solving.implied import allowed, common, equal_pairs
-from kernspec.proofs.solving.reach import Graph
 from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.proofs.solving.space import Space
 from kernspec.spec.terms import Bool, Int, all_of, both, implies
@@ -33,7 +32,7 @@ def plainly_narrowed(space: Space, accepted: Bool) -> Space | None:
 
 def narrowed(space: Space, question: Trace, names: Iterable[str]) -> Space | None:
     """Keeps every value that Z3 cannot rule out. None if no input is accepted at all."""
-    accepted = Graph(question).heeding(()).valid()
+    accepted = passed(question.root, only_telling=True)
     if solve(accepted) is Outcome.IMPOSSIBLE:
         return None
     values: dict[str, Sequence[int]] = {}
@@ -73,12 +72,15 @@ def possible(accepted: Bool, term: Int, values: Sequence[int]) -> tuple[int, ...
 
 
 @cache
-def passed(frame: Frame) -> Bool:
+def passed(frame: Frame, only_telling: bool = False) -> Bool:
     """That a run is not excluded."""
-    return all_of(
-        implies(when, passed(what) if isinstance(what, Frame) else not isinstance(what, Excluded))
-        for when, _, what in frame.steps
-    )
+
+    def passes(what: Event | Frame) -> Bool:
+        if isinstance(what, Frame):
+            return passed(what, only_telling)
+        return not (isinstance(what, Excluded) and (what.telling or not only_telling))
+
+    return all_of(implies(when, passes(what)) for when, _, what in frame.steps)
 
 
 def passed_before(frame: Frame, ends: Callable[[Event], bool]) -> Bool:

@@ -1,49 +1,64 @@
 """Decides, for each architecture, whether some input reaches a goal.
 
-Only Z3 can say no, and only a run of the target's own code can say yes.
+Only Z3 can say no, and only a run of the target's own code can say yes. A question starts with
+what holds at the step itself. Each input that meets it, and yet would not get there, shows a fact
+that the question must heed as well.
 """
 
-import math
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
-from attrs import define, field
-
-from kernspec.proofs.solving.climb import Climber
-from kernspec.proofs.solving.encoding import EXACT, INTEGERS, LOGARITHMS, MIXED, REALS, THOROUGH
+from kernspec.proofs.solving.climb import Climber, fitted
+from kernspec.proofs.solving.encoding import (
+    COARSE,
+    EXACT,
+    INTEGERS,
+    LOGARITHMS,
+    MIXED,
+    REALS,
+    THOROUGH,
+    Method,
+)
 from kernspec.proofs.solving.goals import Goal, Occasion
-from kernspec.proofs.solving.pruner import Pruner
-from kernspec.proofs.solving.reach import Cause, Graph, cause_of
+from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
 from kernspec.proofs.solving.search import Searcher
-from kernspec.proofs.solving.smt import Outcome, solve
+from kernspec.proofs.solving.smt import Outcome, needed, solve
 from kernspec.proofs.solving.space import ARCHITECTURE
-from kernspec.spec.terms import Bool, any_of, both
-from kernspec.spec.terms.nodes import Valuation, nodes_under
+from kernspec.spec.terms import Bool, Variable, all_of, any_of, both
+from kernspec.spec.terms.logic import conjuncts
+from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
 from kernspec.spec.trace import Trace
 
-LARGEST_QUERY = 1800  # terms; Z3 is quicker on two halves of a larger one
-SMALL_TRACE = 150  # frames; up to here all stops are heeded from the start, and nothing is pruned
-PATIENCE = 3  # failures of the pruner, beyond its successes, before it leaves off
-# What is tried in turn on a hard part, each with the steps of a climb from its lead.
-QUICK = ((REALS, 80), (LOGARITHMS, 160), (INTEGERS, 80))
-LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 1000))
-GLANCE = 80  # steps of a climb from a coarse lead
-GLANCED_CLIMBS = 6  # that may fail for one goal, before any effort goes into one part
-MOST_CLIMBS = 12  # towards one lead, each heeding the stop that the last one met
+Input = Mapping[str, int]
+LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
+SMALL_QUERY, LARGEST_QUERY = 1300, 5000
+FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at once
+MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
+# For a question that a short climb does not answer, each with the steps of a climb from its lead.
+QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0))
+LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 600))
+SHORT_CLIMB = 80
+MOST_ROUNDS = 40  # for one occasion
+FACTS_A_ROUND = 2
+ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
-MOST_FAILED_PARTS = 3  # then the goal is given up as unknown
+MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
 NO_REPLAY = "Z3 cannot rule it out, and no input that it suggests replays"
 GAVE_UP = "Z3 can neither rule it out nor find an input within its limit on work"
 
 
-@define
-class Attempt:
-    """The work on one goal."""
+@cache
+def terms_of(condition: Bool) -> frozenset[Node]:
+    return frozenset(nodes_under(condition))
 
-    goal: Goal
-    heeded: set[Cause] = field(factory=set)
-    undecided: dict[int, str] = field(factory=dict)
-    failed_climbs: int = 0
-    is_real: bool = False  # the trace says that some input gets there, and its run does not
+
+def size(condition: Bool) -> int:
+    return len(terms_of(condition))
+
+
+def is_within(condition: Bool, most: int) -> bool:
+    return len(nodes_under(condition, most=most)) <= most
 
 
 class Prover:
@@ -51,130 +66,206 @@ class Prover:
         self, trace: Trace, searcher: Searcher, settled: Mapping[Goal, set[int]] | None = None
     ) -> None:
         """`settled` has the architectures on which a goal was reached by other inputs."""
-        self.settled = settled or {}
-        self.trace, self.searcher, self.graph = trace, searcher, Graph(trace)
-        self.pruner, self.is_small = Pruner(self.graph), len(trace.frames) <= SMALL_TRACE
+        self.trace, self.searcher, self.settled = trace, searcher, settled or {}
+        self.reach = Reach(trace)
+        inputs = nodes_under(*trace.inputs.values())
+        self.variables = [each for each in inputs if isinstance(each, Variable)]
+        self.answers: dict[tuple[Bool, Method], Valuation | Outcome] = {}
 
     def decide(self, goal: Goal, occasions: Sequence[Occasion]) -> dict[int, str]:
         """Adds witnesses to the searcher's. Returns the undecided architectures, with reasons."""
-        attempt = Attempt(goal)
-        if not self.open(goal):
-            return {}
-        parts = self.parts(attempt, self.pruner.possible(occasions))
-        hard = [part for part in parts if not self.glance(attempt, part)]
-        failures = 0
-        for part in hard:
-            if failures < MOST_FAILED_PARTS:
-                failures += not self.work(attempt, part)
-            else:
-                self.give_up(attempt, part, GAVE_UP)
-        return {
-            each: attempt.undecided[each] for each in self.open(goal) if each in attempt.undecided
-        }
+        return Attempt(self, goal).decide(occasions)
 
-    def open(self, goal: Goal) -> list[int]:
-        """The architectures that have no witness."""
-        everywhere = range(len(self.searcher.space.architectures))
-        settled = self.settled.get(goal, ())
-        if len(settled) < len(everywhere):
-            self.searcher.spread(goal)
-        found = self.searcher.witnesses.get(goal, {})
-        return [each for each in everywhere if each not in found and each not in settled]
+    def solve(self, condition: Bool, method: Method) -> Valuation | Outcome:
+        if (condition, method) not in self.answers:
+            self.answers[condition, method] = solve(condition, method)
+        return self.answers[condition, method]
 
     def on(self, architectures: Sequence[int]) -> Bool:
         return any_of(self.trace.inputs[ARCHITECTURE] == each for each in architectures)
 
-    def condition(self, attempt: Attempt, part: Sequence[Occasion], patience: float) -> Bool:
-        """On the architectures that are still to be decided."""
-        cards = self.on([each for each in self.open(attempt.goal) if each not in attempt.undecided])
-        reach, patience = self.graph.heeding(attempt.heeded), 0 if self.is_small else patience
-        return cards is not False and both(
-            cards, reach.any(part, self.pruner.with_patience(patience))
+
+class Attempt:
+    """The work on one goal."""
+
+    def __init__(self, prover: Prover, goal: Goal) -> None:
+        self.prover, self.searcher, self.goal = prover, prover.searcher, goal
+        self.heeded: set[Bool] = set()
+        self.origins: dict[Origin, Occasion] = {}  # of the facts heeded, and where first needed
+        self.heeded_origins: set[Origin] = set()  # those needed again, in another instance
+        self.heeds_all = self.is_rare = False
+        self.method = COARSE  # which gave the last proof
+        self.undecided: dict[int, str] = {}
+        self.rushes = self.failures = 0
+        self.open = self.without_witness()
+
+    def without_witness(self) -> list[int]:
+        everywhere = range(len(self.searcher.space.architectures))
+        settled = self.prover.settled.get(self.goal, ())
+        if len(settled) < len(everywhere):
+            self.searcher.spread(self.goal)
+        found = self.searcher.witnesses.get(self.goal, {})
+        return [each for each in everywhere if each not in found and each not in settled]
+
+    def decide(self, occasions: Sequence[Occasion]) -> dict[int, str]:
+        """Takes ever more occasions at once for as long as what is heeded rules them out."""
+        claims = list(dict.fromkeys(each.condition for each in occasions))
+        if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
+            return {}
+        waiting, count = list(occasions), len(occasions)
+        self.is_rare = count <= FEW_OCCASIONS
+        while waiting and self.cards() is not False:
+            together = one_of([self.question(each) for each in waiting[:count]])
+            if count > 1 and size(together) > LARGEST_BATCH:
+                count //= 2
+            elif count > 1 and self.is_impossible(together, self.method):
+                del waiting[:count]
+                count *= 2 if 2 * size(together) <= LARGEST_BATCH else 1
+            else:
+                self.resolve(waiting.pop(0), bool(waiting))
+                count = max(min(count, 4), 2) if self.heeds_all or count == 1 else 1
+        return {each: self.undecided[each] for each in self.open if each in self.undecided}
+
+    def cards(self) -> Bool:
+        """Those on which it is still worth looking."""
+        hopeless = self.undecided if self.failures >= MOST_FAILURES else ()
+        return self.prover.on([each for each in self.open if each not in hopeless])
+
+    def is_impossible(self, condition: Bool, method: Method) -> bool:
+        return self.prover.solve(condition, method) is Outcome.IMPOSSIBLE
+
+    def facts(self, occasion: Occasion) -> Facts:
+        return self.prover.reach.facts(occasion.frame, occasion.position)
+
+    def question(self, occasion: Occasion) -> Bool:
+        facts = self.facts(occasion) if self.heeded or self.heeds_all else {}
+        heeded = (
+            fact
+            for fact, origin in facts.items()
+            if self.heeds_all or fact in self.heeded or origin in self.heeded_origins
         )
+        return all_of([way_of(occasion), self.cards(), *heeded])
 
-    def parts(
-        self, attempt: Attempt, occasions: Sequence[Occasion]
-    ) -> Iterator[Sequence[Occasion]]:
-        """The occasions in groups whose queries are small, for as long as the goal is open."""
-        condition = bool(occasions) and self.condition(attempt, occasions, PATIENCE)
-        frames = list(dict.fromkeys(each.frame for each in occasions))
-        if len(frames) > 1 and len(nodes_under(condition)) > LARGEST_QUERY:
-            first = set(frames[: len(frames) // 2])
-            for wanted in (True, False):
-                yield from self.parts(
-                    attempt, [o for o in occasions if (o.frame in first) == wanted]
-                )
-        elif condition is not False:
-            yield occasions
+    def heed(self, occasion: Occasion, wanted: Sequence[Bool]) -> None:
+        facts = self.facts(occasion)
+        for fact in wanted:
+            self.heeded.add(fact)
+            if self.origins.setdefault(facts[fact], occasion) is not occasion:
+                self.heeded_origins.add(facts[fact])
 
-    def glance(self, attempt: Attempt, part: Sequence[Occasion]) -> bool:
-        """Whether coarse queries and short climbs settle this part."""
-        while True:
-            model = solve(self.condition(attempt, part, PATIENCE))
-            if (
-                model is Outcome.IMPOSSIBLE
-                or self.is_small
-                or attempt.failed_climbs >= GLANCED_CLIMBS
-            ):
-                return model is Outcome.IMPOSSIBLE
-            if not self.climb(attempt, part, model, GLANCE):
-                attempt.failed_climbs += 1
-                return False
+    def resolve(self, occasion: Occasion, learn: bool) -> None:
+        """Rules the occasion out, or finds witnesses, or notes the architectures as undecided."""
+        starts: list[Input] = []
+        for _ in range(MOST_ROUNDS):
+            question = self.question(occasion)
+            exact = all_of([question, *self.facts(occasion)])
+            if exact is False or self.is_impossible(question, self.method):
+                return None
+            self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
+            question = exact if self.heeds_all else self.question(occasion)
+            starts = starts[:1] + self.searcher.starts(self.goal.site)
+            found = self.search(occasion, question, exact, starts, learn)
+            if isinstance(found, Outcome):
+                return None if found is Outcome.IMPOSSIBLE else self.give_up(occasion, GAVE_UP)
+            starts = [found]
+            if not (wrong := self.wrong_facts(occasion, found)):
+                if not self.replays(found):
+                    return self.give_up(occasion, NO_REPLAY)
+            elif not self.rush(occasion, question, found):
+                self.heed(occasion, wrong[:FACTS_A_ROUND])
+        return self.give_up(occasion, GAVE_UP)
 
-    def work(self, attempt: Attempt, part: Sequence[Occasion]) -> bool:
-        """Tries each method, and starts over when the question has changed. False if all fail."""
-        if self.is_small:
-            attempt.heeded.update(self.graph.stops)
-        while True:
-            condition, heeded = self.condition(attempt, part, math.inf), len(attempt.heeded)
-            heeds_all = attempt.heeded.issuperset(self.graph.stops)
-            for method, steps in (*QUICK, *(LAST_RESORTS if heeds_all else LAST_RESORTS[:2])):
-                lead = solve(condition, method)
-                if lead is Outcome.IMPOSSIBLE:
-                    return True
-                if self.climb(attempt, part, lead, steps) or len(attempt.heeded) > heeded:
-                    break
-                if attempt.goal.kind == "gap" and attempt.is_real:
-                    return self.give_up(attempt, part, NO_REPLAY)  # a replay has no such gap
-            else:
-                if heeds_all:
-                    return self.give_up(attempt, part, NO_REPLAY if attempt.is_real else GAVE_UP)
-                attempt.heeded.update(self.graph.stops)
+    def search(
+        self, occasion: Occasion, question: Bool, exact: Bool, starts: Sequence[Input], learn: bool
+    ) -> Input | Outcome:
+        """With no input to learn from, it heeds the facts about the same things, and then all."""
+        if isinstance(question, bool):
+            return starts[0] if question else Outcome.IMPOSSIBLE
+        if question is exact and self.is_impossible(question, REALS):  # quicker than a climb
+            self.method = REALS
+            return Outcome.IMPOSSIBLE
+        climber = Climber(question, self.searcher.random)
+        if (found := climber.search(starts, SHORT_CLIMB)) is not None:
+            return found
+        wider = [question, all_of([question, *self.related(occasion, question)])]
+        wider += [exact] if is_within(exact, LARGEST_QUERY) else []
+        attempts = itertools.product(dict.fromkeys(wider), QUICK)
+        last = itertools.product(dict.fromkeys(wider[1:]), () if self.failures else LAST_RESORTS)
+        for asked, (method, steps) in (*attempts, *last):
+            lead = self.prover.solve(asked, method)
+            if lead is Outcome.IMPOSSIBLE:
+                self.method = method
+                if learn and asked is not question:
+                    self.learn(occasion, needed(asked, method))
+                return lead
+            leads = [{**starts[0], **lead.inputs}] if isinstance(lead, Valuation) else []
+            leads += [self.searcher.plain(dict(each)) for each in leads]
+            if (found := climber.search([*leads, *starts], steps)) is not None:
+                return found
+        return Outcome.UNDECIDED
 
-    def give_up(self, attempt: Attempt, part: Sequence[Occasion], reason: str) -> bool:
-        condition = self.condition(attempt, part, PATIENCE)
-        for each in self.open(attempt.goal):
-            there = both(condition, self.on([each]))
-            if each not in attempt.undecided and not self.pruner.is_impossible(there):
-                attempt.undecided[each] = reason
+    def related(self, occasion: Occasion, question: Bool) -> Iterator[Bool]:
+        own = terms_of(question)
+        for fact in self.facts(occasion):
+            if len(nodes_under(fact, most=MOST_NEW_TERMS, known=own)) <= MOST_NEW_TERMS:
+                yield from [fact] if own & terms_of(fact) else ()
+
+    def learn(self, occasion: Occasion, core: Sequence[Bool]) -> None:
+        """Other instances of a template are likely to need what this one did."""
+        facts = self.facts(occasion)
+        self.heeded.update(core)
+        self.heeded_origins.update(facts[each] for each in core if each in facts)
+
+    def wrong_facts(self, occasion: Occasion, found: Input) -> list[Bool]:
+        """The simplest first."""
+        value = Valuation({**found, **fitted(self.prover.variables, found)})
+        return sorted((each for each in self.facts(occasion) if not value.holds(each)), key=size)
+
+    def rush(self, occasion: Occasion, question: Bool, found: Input) -> bool:
+        """Whether a witness is found by climbs alone, each heeding all that the last got wrong."""
+        if self.rushes >= MOST_RUSHES:
+            return False
+        self.rushes += 1
+        starts = self.searcher.starts(self.goal.site)
+        for _ in range(ROUNDS_OF_A_RUSH):
+            if not (wrong := self.wrong_facts(occasion, found)):
+                replayed = self.replays(found)
+                self.rushes -= replayed
+                return replayed
+            question = all_of([question, *wrong])
+            if isinstance(question, bool) or size(question) > LARGEST_QUERY:
+                break
+            better = Climber(question, self.searcher.random).search([found, *starts], SHORT_CLIMB)
+            if better is None:
+                break
+            found = better
         return False
 
-    def climb(
-        self, attempt: Attempt, part: Sequence[Occasion], lead: Valuation | Outcome, steps: int
-    ) -> bool:
-        """Whether a witness is found. Where a run stops before the goal, that stop is heeded."""
-        searcher, goal = self.searcher, attempt.goal
-        starts = searcher.starts(goal.site)
-        if isinstance(lead, Valuation):
-            point = searcher.point_of(lead, self.trace)
-            starts = [searcher.plain(point), *starts, point | dict(lead.inputs)]
-        for _ in range(MOST_CLIMBS):
-            condition = self.condition(attempt, part, 0)
-            if isinstance(condition, bool):
-                found = starts[0] if condition else None
-            else:
-                found = Climber(condition, searcher.random).search(starts, steps)
-            if found is None:
-                return False
-            point = searcher.point_of(Valuation(found), self.trace)
-            run, reached = searcher.examine(point)
-            if goal in reached:
-                return True
-            cause = run.stop and cause_of(run.trace.root, len(run.steps) - 1)
-            if cause is None or cause not in self.graph.stops or cause in attempt.heeded:
-                attempt.is_real = True
-                nearby = searcher.around(point, 0 if goal.kind == "gap" else RUNS_A_LEAD)
-                return any(searcher.reaches(goal, each) for each in nearby)
-            attempt.heeded.add(cause)
-            starts = [found, *starts]
+    def replays(self, found: Input) -> bool:
+        searcher = self.searcher
+        fitting = Valuation({**found, **fitted(self.prover.variables, found)})
+        point = searcher.point_of(fitting, self.prover.trace)
+        nearby = searcher.around(point, 0 if self.goal.kind == "gap" else RUNS_A_LEAD)
+        if searcher.reaches(self.goal, point) or any(
+            searcher.reaches(self.goal, p) for p in nearby
+        ):
+            before, self.open = self.open, self.without_witness()
+            return self.open != before
         return False
+
+    def give_up(self, occasion: Occasion, reason: str) -> None:
+        self.failures += 1
+        exact = self.prover.reach.exactly(occasion)
+        question = exact if is_within(exact, LARGEST_QUERY) else self.question(occasion)
+        for each in self.open:
+            if each not in self.undecided:
+                there = both(question, self.prover.on([each]))
+                if not self.is_impossible(there, COARSE):
+                    self.undecided[each] = reason
+
+
+def one_of(conditions: Sequence[Bool]) -> Bool:
+    """With what they share said once."""
+    parts = [conjuncts(each) for each in conditions if each is not False]
+    shared = set.intersection(*map(set, parts)) if parts else set()
+    return all_of([*shared, any_of(all_of(c for c in each if c not in shared) for each in parts)])

@@ -1,130 +1,91 @@
-"""The condition under which a run gets to some steps of a trace.
+"""What is true of a run that gets to a step of a trace.
 
-A run gets to a step only if no earlier step has stopped it. Most stops have no bearing on a given
-question, and leaving one out only lets more inputs through. So the caller names those to heed.
+The facts of a step are exact: a run gets there just if all of them hold. Most have no bearing on a
+given question, and leaving one out only lets more inputs through.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from functools import cache
 
 from kernspec.proofs.solving.goals import Occasion, site_of
-from kernspec.spec.terms import Bool, all_of, any_of, both, either, negate
-from kernspec.spec.terms.nodes import All
-from kernspec.spec.trace import Excluded, Frame, Location, Trace
+from kernspec.spec.terms import Bool, Condition, all_of, any_of, both, implies, negate
+from kernspec.spec.terms.logic import conjuncts
+from kernspec.spec.trace import Event, Frame, Location, Trace
 
-Cause = Location | str  # where a run stops, or why its input is excluded
-BySteps = dict[Frame, dict[int, Bool]]
-
-
-def cause_of(frame: Frame, position: int) -> Cause:
-    what = frame.steps[position].what
-    return what.reason if isinstance(what, Excluded) else site_of(frame, position)
+Origin = tuple[str, Location]  # alike for one fact in all instances of a template
+Facts = dict[Bool, Origin]
 
 
-class Graph:
-    """Who calls each frame, and where runs can stop."""
+@cache
+def survives(what: Event | Frame) -> Bool:
+    """That a run which gets to a step is not stopped by it."""
+    if isinstance(what, Event):
+        return negate(what.stops)
+    return all_of(implies(when, survives(inner)) for when, _, inner in what.steps)
 
+
+@cache
+def passing(frame: Frame, position: int, taken: bool) -> tuple[tuple[Bool, Origin], ...]:
+    """The facts of a run that has got past a step, which it is known to have `taken`, or not."""
+    when, _, what = frame.steps[position]
+    if isinstance(what, Frame) and (taken or when is True):
+        return tuple(each for at in range(len(what.steps)) for each in passing(what, at, False))
+    passed = survives(what) if taken else implies(when, survives(what))
+    return tuple((each, ("past", site_of(frame, position))) for each in conjuncts(passed))
+
+
+@cache
+def stopping_steps(frame: Frame) -> list[tuple[int, frozenset[Bool], Bool]]:
+    """Positions of those that may stop a run, with their conditions in parts and whole."""
+    steps = enumerate(frame.steps)
+    return [
+        (at, frozenset(conjuncts(s.when)), s.when)
+        for at, s in steps
+        if survives(s.what) is not True
+    ]
+
+
+def within(frame: Frame, position: int) -> Iterator[tuple[Bool, Origin]]:
+    """Given that the frame is entered."""
+    here = frame.steps[position].when
+    known = frozenset(conjuncts(here))
+    opposites = {each.negation for each in known if isinstance(each, Condition)}
+    for at, parts, when in stopping_steps(frame):
+        if at >= position:
+            break
+        if parts <= known:
+            yield from passing(frame, at, True)
+        elif parts.isdisjoint(opposites) and both(when, here) is not False:
+            yield from passing(frame, at, False)
+    yield from ((each, ("when", site_of(frame, position))) for each in conjuncts(here))
+
+
+def way_of(occasion: Occasion) -> Bool:
+    """What must hold at the step itself."""
+    return both(occasion.frame.steps[occasion.position].when, occasion.condition)
+
+
+class Reach:
     def __init__(self, trace: Trace) -> None:
-        self.root, self.places = trace.root, trace.places
-        self.rank = {frame: rank for rank, frame in enumerate(trace.frames)}
         self.callers: dict[Frame, list[tuple[Frame, int]]] = {}
-        self.stops: dict[Cause, list[Occasion]] = {}
-        self.always: set[Cause] = set()
         for frame in trace.frames:
             for position, step in enumerate(frame.steps):
                 if isinstance(step.what, Frame):
                     self.callers.setdefault(step.what, []).append((frame, position))
-        for event, places in trace.places.items():
-            if isinstance(event, Excluded) and event.telling:
-                self.always.add(event.reason)
-            if (stops := event.stops) is not False:
-                for place in places:
-                    self.stops.setdefault(cause_of(*place), []).append(Occasion(*place, stops))
-        self.reaches: dict[frozenset[Cause], Reach] = {}
+        self.entries: dict[Frame, Facts] = {trace.root: {}}
 
-    def heeding(self, causes: Iterable[Cause]) -> "Reach":
-        key = frozenset((*causes, *self.always))
-        if key not in self.reaches:
-            self.reaches[key] = Reach(self, key)
-        return self.reaches[key]
+    def facts(self, frame: Frame, position: int) -> Facts:
+        return self.entry(frame) | dict(within(frame, position))
 
-    def not_excluded(self) -> Bool:
-        return self.heeding(each for each in self.stops if isinstance(each, str)).valid()
+    def entry(self, frame: Frame) -> Facts:
+        """What all ways into a frame share, and one more fact: that one of them was taken."""
+        if frame not in self.entries:
+            first, *others = ways = [self.facts(*each) for each in self.callers[frame]]
+            shared = {f: origin for f, origin in first.items() if all(f in way for way in others)}
+            either = any_of(all_of(f for f in way if f not in shared) for way in ways)
+            origin = ("into", Location("", 0, frame.function).site)
+            self.entries[frame] = shared | dict.fromkeys(conjuncts(either), origin)
+        return self.entries[frame]
 
-    def preconditions(self) -> list[Bool]:
-        """What holds of an input that gets to any event but an exclusion."""
-        events = (
-            each
-            for e, places in self.places.items()
-            if not isinstance(e, Excluded)
-            for each in places
-        )
-        found = self.upward(Occasion(*place, True) for place in events)
-        positions = [*found.get(self.root, ())]
-        positions += (
-            at for frame in found for by, at in self.callers.get(frame, ()) if by is self.root
-        )
-        first = min(positions, default=0)
-        stops = self.heeding(each for each in self.stops if isinstance(each, str)).stopping
-        passed = all_of(negate(stop) for at, stop in stops.get(self.root, {}).items() if at < first)
-        return list(passed.parts) if isinstance(passed, All) else [passed]
-
-    def upward(self, occasions: Iterable[Occasion]) -> BySteps:
-        """The occasions by frame, with all frames that lead to them, callees first."""
-        found: BySteps = {}
-        for frame, position, condition, _ in occasions:
-            steps = found.setdefault(frame, {})
-            steps[position] = either(steps.get(position, False), condition)
-        waiting = list(found)
-        while waiting:
-            for caller, _ in self.callers.get(waiting.pop(), ()):
-                if caller not in found:
-                    found[caller] = {}
-                    waiting.append(caller)
-        return {frame: found[frame] for frame in sorted(found, key=self.rank.__getitem__)}
-
-
-class Reach:
-    def __init__(self, graph: Graph, causes: frozenset[Cause]) -> None:
-        self.graph = graph
-        self.stopping = graph.upward(
-            each for cause in causes for each in graph.stops.get(cause, ())
-        )
-        for frame, steps in self.stopping.items():
-            for position, condition in steps.items():
-                steps[position] = both(frame.steps[position].when, condition)
-            stops = any_of(steps.values())
-            for caller, position in graph.callers.get(frame, ()):
-                self.stopping[caller][position] = stops
-
-    def within(self, frame: Frame, position: int, condition: Bool) -> Bool:
-        """Given that the frame is entered."""
-        here = both(frame.steps[position].when, condition)
-        if frame not in self.stopping:
-            return here
-        earlier = (negate(stop) for at, stop in self.stopping[frame].items() if at < position)
-        return all_of([here, *earlier])
-
-    def any(
-        self, occasions: Iterable[Occasion], ruled_out: Callable[[Frame, int, Bool, int], bool]
-    ) -> Bool:
-        """Works from callees to callers, and drops on the way what is `ruled_out` so far."""
-        found = self.graph.upward(occasions)
-        reached: Bool = False
-        heights: dict[Frame, int] = {}  # calls between a frame and an occasion
-        for frame, steps in found.items():
-            height = heights.get(frame, 0)
-            ways = [
-                (position, self.within(frame, position, each)) for position, each in steps.items()
-            ]
-            reached = any_of(
-                way for position, way in ways if not ruled_out(frame, position, way, height)
-            )
-            if reached is not False:
-                for caller, position in self.graph.callers.get(frame, ()):
-                    found[caller][position] = reached
-                    heights[caller] = max(heights.get(caller, 0), height + 1)
-        return reached
-
-    def valid(self) -> Bool:
-        """That a run gets to the end of the trace."""
-        return negate(any_of(self.stopping.get(self.graph.root, {}).values()))
+    def exactly(self, occasion: Occasion) -> Bool:
+        return all_of([occasion.condition, *self.facts(occasion.frame, occasion.position)])

@@ -1,6 +1,7 @@
 """Asking Z3. Every query is a fresh one, with a limit on work rather than on time, so that a
 verdict does not depend on the machine's speed."""
 
+from collections.abc import Sequence
 from enum import Enum
 from fractions import Fraction
 
@@ -10,6 +11,7 @@ from kernspec.proofs.solving.encoding import COARSE, Encoding, Method
 from kernspec.proofs.solving.magnitudes import log_name
 from kernspec.proofs.solving.meanings import name
 from kernspec.spec.terms import Bool, Variable
+from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Valuation
 
 
@@ -47,12 +49,23 @@ def is_impossible(condition: Bool, method: Method = COARSE) -> bool:
     return condition is False or bool(asked(Encoding(condition, method))[1] == z3.unsat)
 
 
-def asked(encoding: Encoding) -> tuple[z3.Solver, z3.CheckSatResult]:
-    text = encoding.text()
+def needed(condition: Bool, method: Method) -> Sequence[Bool]:
+    """Some parts of an impossible condition that are impossible together, or else all."""
+    parts, encoding = conjuncts(condition), Encoding(condition, method)
+    encoding.facts[:1] = (f"(=> p{at} {name(part)})" for at, part in enumerate(parts))
+    switches = [f"p{at}" for at in range(len(parts))]
+    solver, answer = asked(encoding, switches)
+    return (
+        [parts[int(str(each)[1:])] for each in solver.unsat_core()] if answer == z3.unsat else parts
+    )
+
+
+def asked(encoding: Encoding, switches: Sequence[str] = ()) -> tuple[z3.Solver, z3.CheckSatResult]:
+    text = "".join(f"(declare-const {each} Bool)" for each in switches) + encoding.text()
     for arithmetic, effort in encoding.method.attempts:
         solver = z3.Solver() if encoding.method.exact else z3.SimpleSolver()
         solver.set("rlimit", effort, "arith.solver", arithmetic, "ctrl_c", False)
         solver.from_string(text)
-        if (answer := solver.check()) != z3.unknown:
+        if (answer := solver.check(*map(z3.Bool, switches))) != z3.unknown:
             break
     return solver, answer

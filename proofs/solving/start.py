@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.encoding import EXACT
 from kernspec.proofs.solving.minimise import Minimiser
-from kernspec.proofs.solving.reach import Graph
+from kernspec.proofs.solving.narrow import passed
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.proofs.solving.space import Point
@@ -34,7 +34,7 @@ def with_supported_ordinary(searcher: Searcher, question: Trace) -> Searcher:
 
 
 def leads(searcher: Searcher, question: Trace) -> Iterator[Valuation]:
-    accepted, ordinary = Graph(question).not_excluded(), searcher.space.ordinary(0)
+    accepted, ordinary = passed(question.root), searcher.space.ordinary(0)
     if not isinstance(accepted, bool):
         found = Climber(accepted, searcher.random).search([searcher.space.tied(ordinary)], STEPS)
         yield from [Valuation(found)] if found else ()

@@ -106,3 +106,9 @@ def branch(condition: Bool, then: Bool, otherwise: Bool) -> Bool:
     if otherwise is True:
         return implies(condition, then)
     return either(both(condition, then), both(negate(condition), otherwise))
+
+
+def conjuncts(condition: Bool) -> tuple[Bool, ...]:
+    if isinstance(condition, All):
+        return condition.parts
+    return () if condition is True else (condition,)

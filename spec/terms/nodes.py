@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any, NoReturn, TypeAlias
 
 from kernspec.spec import terms
@@ -373,14 +373,25 @@ class Valuation:
             self.known[term] = value
         return value
 
+    def holds(self, condition: Bool) -> bool:
+        """As `__call__`, but it looks at no more parts than it must."""
+        if isinstance(condition, Not):
+            return not self.holds(condition.inner)
+        if isinstance(condition, All) and condition not in self.known:
+            self.known[condition] = all(map(self.holds, condition.parts))
+        return bool(self(condition))
 
-def nodes_under(*roots: Int | Bool) -> list[Node]:
-    """The roots and all that they are made of, operands first."""
+
+def nodes_under(
+    *roots: Int | Bool, most: float = math.inf, known: Container[Node] = ()
+) -> list[Node]:
+    """The roots and all that they are made of, operands first, but for what is `known`. It gives
+    up once it has more than `most`."""
     found: set[Node] = set()
     waiting = list(roots)
-    while waiting:
+    while waiting and len(found) <= most:
         node = waiting.pop()
-        if not isinstance(node, int) and node not in found:
+        if not isinstance(node, int) and node not in found and node not in known:
             found.add(node)
             waiting += node.operands()
     return sorted(found, key=lambda node: node.serial)

@@ -1,78 +1,9 @@
 // Copies from global to shared memory that run while the block computes.
 #pragma once
 
-#include "platform.cuh"
+#include "platform/copies.cuh"
 
 namespace kernspec {
-
-constexpr int CHUNK = 16;  // bytes that one instruction copies
-
-// A chunk of which only the bytes from `first` up to `end` may be read. The others become zeros.
-DEVICE void copy_in_pieces(u8* to, const u8* from, int first, int end) {
-    NO_UNROLL for (int at = 0; at < CHUNK; at += 2) {
-        store(to + at, first <= at && at < end ? load<u16>(from + at) : u16(0));
-    }
-}
-
-#if ON_CUDA
-
-DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_shared(pointer)); }
-
-// A thread's copies, in batches that land in order. Before sm_80 each copy lands at once.
-struct CopyQueue {
-    DEVICE void start(u8* to, const u8* from) {
-#if NVIDIA_SM >= 80
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
-#else
-        store(to, load<Words4>(from));
-#endif
-    }
-    // Reads only the first `size` bytes, and writes zeros for the rest.
-    DEVICE void start(u8* to, const u8* from, int size) {
-#if NVIDIA_SM >= 80
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(size));
-#else
-        if (size == CHUNK) start(to, from);
-        else copy_in_pieces(to, from, 0, size);
-#endif
-    }
-    DEVICE void end_batch() {
-#if NVIDIA_SM >= 80
-        asm volatile("cp.async.commit_group;");
-#endif
-    }
-    // Returns when all but the last PENDING batches have landed.
-    template <int PENDING> DEVICE void wait() {
-#if NVIDIA_SM >= 80
-        asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
-#endif
-    }
-};
-
-#else
-
-// The worst that a GPU may do: the target is spoilt at once, and written as late as is allowed.
-struct CopyQueue {
-    static constexpr int CAPACITY = 256;
-    struct Copy { Words4 words; u8* to; int batch; } copies[CAPACITY];
-    int started = 0, landed = 0, batch = 0;
-
-    __attribute__((noinline)) void start(u8* to, const u8* from, int size = CHUNK) {
-        if (started - landed == CAPACITY) simt_fail("has too many copies in flight");
-        if (u64(from) % CHUNK != 0) simt_fail("copies from a misaligned address");
-        Copy& copy = copies[started++ % CAPACITY] = {{}, to, batch};
-        copy_in_pieces(reinterpret_cast<u8*>(&copy.words), from, 0, size);
-        store(to, Words4{~0u, ~0u, ~0u, ~0u});
-    }
-    void end_batch() { ++batch; }
-    template <int PENDING> void wait() {
-        for (; landed < started && copies[landed % CAPACITY].batch < batch - PENDING; ++landed) {
-            store(copies[landed % CAPACITY].to, copies[landed % CAPACITY].words);
-        }
-    }
-};
-
-#endif
 
 // Rows of a tensor in shared memory, as they are stored. A row may start at any multiple of
 // ALIGNMENT, so what is copied is the aligned chunks around it, and it keeps its offset in them.
@@ -131,7 +62,7 @@ template <int ROW_BYTES, int ALIGNMENT, int THREADS> struct StagedRows {
                 u8* to = tile + index * PITCH + at;
                 const i64 start = room_before(row) + at;
                 if (at >= end) store(to, Words4{});
-                else if (ALIGNMENT < CHUNK && start < 0) copy_in_pieces(to, tensor + start, -start, end - at);
+                else if (start < 0 || start + CHUNK > extent) store(to, load_part(tensor + start, -least<i64>(start, 0), end - at));
                 else queue.start(to, tensor + start, least(end - at, CHUNK));
             }
         }

@@ -29,7 +29,7 @@ template <int SIZE, bool ALIGNED, bool SPREAD> struct Staging {
         if (rows <= 0) return;
         const i64 first = from - tensor.start, last = first + u64(u32(rows - 1)) * stride;
         if (left < SIZE || (!ALIGNED && (first < CHUNK || last + CHUNKS * CHUNK > tensor.size))) {
-            return copy_with_care(queue, to, from, stride, rows, left, tensor.start);
+            return copy_with_care(queue, to, from, stride, rows, left, tensor);
         }
         // A team of lanes takes a row, so that no sector is asked for twice.
         constexpr int TEAM = least(CHUNKS, WARP), TEAMS = WARP / TEAM;
@@ -45,14 +45,15 @@ template <int SIZE, bool ALIGNED, bool SPREAD> struct Staging {
         }
     }
 
-    static DEVICE void copy_with_care(CopyQueue& queue, u8* to, const u8* from, i64 stride, int rows, int left, const u8* lowest) {
+    static DEVICE void copy_with_care(CopyQueue& queue, u8* to, const u8* from, i64 stride, int rows, int left, Extent tensor) {
         NO_UNROLL for (u32 index = lane_index(); index < rows * CHUNKS; index += WARP) {
             const int row = index / CHUNKS, chunk = index % CHUNKS * CHUNK;
             const u8* start = from + row * stride;
             const int offset = chunk - skew(start), size = greatest(0, least(CHUNK, left - offset));
             u8* target = to + row * PITCH + chunk;
-            if (!ALIGNED && start + offset < lowest) store(target, load_part(start + offset, -offset, size));
-            else queue.start(target, size ? start + offset : start - skew(start), size);
+            const i64 place = start + offset - tensor.start;
+            if (size > 0 && place >= 0 && place + CHUNK <= tensor.size) queue.start(target, start + offset, size);
+            else store(target, load_part(start + offset, -least<i64>(place, 0), size));
         }
     }
 };

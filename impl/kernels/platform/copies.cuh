@@ -22,16 +22,15 @@ DEVICE u32 shared_address(const void* pointer) { return u32(__cvta_generic_to_sh
 struct CopyQueue {
     DEVICE void start(u8* to, const u8* from) {
 #if NVIDIA_SM >= 80
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from) : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to)), "l"(from));
 #else
         store(to, load<Words4>(from));
 #endif
     }
-    // Reads only the first `size` bytes, and fills the rest with zeros.
+    // Zeros follow the first `size` bytes. compute-sanitizer asks that the whole chunk be readable.
     DEVICE void start(u8* to, const u8* from, int size) {
 #if NVIDIA_SM >= 80
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(size)
-                     : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(size));
 #else
         store(to, size == CHUNK ? load<Words4>(from) : load_part(from, 0, size));
 #endif
@@ -60,7 +59,8 @@ struct CopyQueue {
     __attribute__((noinline)) void start(u8* to, const u8* from, int size = CHUNK) {
         if (started - landed == CAPACITY) simt_fail("has too many copies in flight");
         if (u64(from) % CHUNK) simt_fail("copies from a misaligned address");
-        copies[started++ % CAPACITY] = {size == CHUNK ? load<Words4>(from) : load_part(from, 0, size), to, batch};
+        copies[started++ % CAPACITY] = {load<Words4>(from), to, batch};
+        if (size < CHUNK) copies[(started - 1) % CAPACITY].words = load_part(from, 0, size);
         store(to, Words4{~0u, ~0u, ~0u, ~0u});
     }
     void end_batch() { ++batch; }

@@ -19,8 +19,9 @@ from kernspec.proofs.cpp.symbolic.invariants import Guess, Recurrence, any_itera
 from kernspec.proofs.cpp.symbolic.memory import Contents, unknown_numbers
 from kernspec.proofs.cpp.symbolic.paths import Path, join
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Bool, Int, Variable, all_of, choose, equal
-from kernspec.spec.terms.nodes import All, same
+from kernspec.spec.terms import Int, Variable, all_of, choose, equal
+from kernspec.spec.terms.logic import conjuncts
+from kernspec.spec.terms.nodes import same
 from kernspec.spec.trace import Event, Frame, Gap, Unfinished
 
 if TYPE_CHECKING:
@@ -172,18 +173,14 @@ class Loop:
         A run that gets past one loop has its variables at the last iteration. So a second loop
         with the same variables shows no other, and the first must have shown all that it could.
         """
-        memory, on_entry = self.call.executor.loops, conjuncts(self.entry.when)
+        memory, on_entry = self.call.executor.loops, frozenset(conjuncts(self.entry.when))
         steps = self.call.steps[self.marks[0] :]
-        events = tuple((conjuncts(step.when) - on_entry, step.what) for step in steps)
+        events = tuple((frozenset(conjuncts(step.when)) - on_entry, step.what) for step in steps)
         key = (recurrence, self.place, events)
         if key not in memory.variables:
             hints = memory.bounds_that_held.setdefault(self.place, [])
             memory.variables[key] = any_iteration(recurrence, hints)
         return memory.variables[key]
-
-
-def conjuncts(condition: Bool) -> frozenset[Bool]:
-    return frozenset(condition.parts if isinstance(condition, All) else (condition,)) - {True}
 
 
 @cache
