@@ -13,6 +13,7 @@ from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.encoding import Encoding, Method
 from kernspec.proofs.solving.magnitudes import log_name
 from kernspec.proofs.solving.meanings import name, number
+from kernspec.proofs.solving.residues import bits
 from kernspec.proofs.solving.scoring import Scorer
 from kernspec.proofs.solving.smt import asked, is_impossible
 from kernspec.spec.terms import Bool, Term, all_of, equal, negate, variable
@@ -34,8 +35,10 @@ def true_condition(seed: int, steps: int) -> tuple[Bool, Valuation]:
 def pinned(condition: Bool, method: Method, value: Valuation) -> Encoding:
     """Gives every unknown its true value, products and logarithms too, so one false fact shows."""
     text = Encoding(condition, method)
-    unknowns = (each for each in text.unknowns if isinstance(each, Term))
-    text.facts += [f"(= {name(each)} {number(value(each))})" for each in unknowns]
+    spelt = bits if method is encoding.RESIDUES else number
+    for each in text.unknowns:
+        actual = spelt(value(each)) if isinstance(each, Term) else name(bool(value(each)))
+        text.facts.append(f"(= {name(each)} {actual})")
     for each in (term for term in text.logged if value(term) >= 1):
         near = round(math.log2(value(each)) * 2**40)
         text.facts.append(f"(<= {number(near - 1)} (* {2**40} {log_name(each)}) {near + 1})")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
+from kernspec.proofs.solving import residues
 from kernspec.proofs.solving.magnitudes import Magnitude, bounds_of, log_name, shares
 from kernspec.proofs.solving.meanings import (
     Meaning,
@@ -14,6 +15,8 @@ from kernspec.proofs.solving.meanings import (
     ThoroughMeaning,
     name,
 )
+from kernspec.proofs.solving.polynomials import Polynomial, multiplied_equations
+from kernspec.proofs.solving.residues import Residue
 from kernspec.spec.terms import Bool, Term
 from kernspec.spec.terms.logic import by_serial
 from kernspec.spec.terms.nodes import Node, Product
@@ -28,15 +31,19 @@ class Method(NamedTuple):
     meaning_of: Callable[[Node], Meaning]
     # Tried in turn: a solver, and its resource units, of which a million take 0.1 to 0.5 s.
     attempts: tuple[tuple[int, int], ...]
+    sort: str = "Int"
     coarse: bool = False  # it knows of a product only its bounds
     logarithms: bool = False
+    algebra: bool = False  # equations are multiplied by terms
     exact: bool = False  # Z3 is told of the products themselves
 
 
 COARSE = Method(meaning_of, ((SIMPLEX, 200_000),), coarse=True)
 PATIENT = COARSE._replace(attempts=((SIMPLEX, 1_000_000), (GENERAL, 2_000_000)))
-REALS = Method(real_meaning_of, ((SIMPLEX, 1_000_000),))
-LOGARITHMS = Method(real_meaning_of, ((SIMPLEX, 6_000_000),), logarithms=True)
+REALS = Method(real_meaning_of, ((SIMPLEX, 1_000_000),), "Real")
+RESIDUES = Method(cache(Residue), ((SIMPLEX, 1_500_000),), residues.SORT)
+ALGEBRA = Method(cache(Polynomial), ((SIMPLEX, 6_000_000),), "Real", algebra=True)
+LOGARITHMS = Method(real_meaning_of, ((SIMPLEX, 6_000_000),), "Real", logarithms=True)
 INTEGERS = Method(meaning_of, ((SIMPLEX, 250_000),))
 THOROUGH = Method(thorough_meaning_of, ((GENERAL, 1_500_000), (SIMPLEX, 1_500_000)))
 MIXED = Method(meaning_of, ((SIMPLEX, 2_000_000),), logarithms=True)
@@ -48,7 +55,6 @@ class Encoding:
 
     def __init__(self, condition: Bool, method: Method) -> None:
         self.method = method
-        self.sort = "Real" if method.meaning_of is real_meaning_of else "Int"
         self.unknowns: list[Node] = []
         self.bindings: list[str] = []
         self.facts = [name(condition)]
@@ -57,13 +63,24 @@ class Encoding:
         self.constants: set[int] = set()  # whose logarithms are mentioned
         self.seen: set[Node] = set()
         self.mentioned: list[Node] = [condition] if isinstance(condition, Node) else []
+        self.visit_mentioned()
+        if method.algebra:
+            lemmas = list(multiplied_equations(sorted(self.seen, key=by_serial)))[:MOST_RELATED]
+            self.facts += map(name, lemmas)
+            self.mentioned += (each for each in lemmas if isinstance(each, Node))
+            self.visit_mentioned()
+        if method.logarithms:
+            self.add(shares(sorted(self.seen, key=by_serial)))
+        elif not method.coarse and method.sort != residues.SORT:
+            self.relate_products()
+
+    def visit_mentioned(self) -> None:
         while self.mentioned:
             if (node := self.mentioned.pop()) not in self.seen:
                 self.visit(node)
-        if method.logarithms:
-            self.add(shares(sorted(self.seen, key=by_serial)))
-        elif not method.coarse:
-            self.relate_products()
+
+    def sort_of(self, node: Node) -> str:
+        return self.method.sort if isinstance(node, Term) else "Bool"
 
     def relate_products(self) -> None:
         """Adds that a product is at least each product of some of its factors."""
@@ -108,7 +125,9 @@ class Encoding:
             products = (map(name, each) for each in self.multiplications)
             facts += (f"(= {result} (* {a} {b}))" for result, a, b in products)
         reals = (*map(log_name, self.logged), *(f"k{each}" for each in constants))
-        declarations = "".join(f"(declare-const {name(n)} {self.sort})" for n in self.unknowns)
+        declarations = "".join(
+            f"(declare-const {name(n)} {self.sort_of(n)})" for n in self.unknowns
+        )
         declarations += "".join(f"(declare-const {each} Real)" for each in reals)
         closing = ")" * len(self.bindings)
         return f"{declarations}(assert {''.join(self.bindings)} (and {' '.join(facts)}){closing})"

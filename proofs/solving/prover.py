@@ -11,12 +11,14 @@ from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
 from kernspec.proofs.solving.encoding import (
+    ALGEBRA,
     COARSE,
     EXACT,
     INTEGERS,
     LOGARITHMS,
     MIXED,
     REALS,
+    RESIDUES,
     THOROUGH,
     Method,
 )
@@ -31,13 +33,14 @@ from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
 from kernspec.spec.trace import Trace
 
 Input = Mapping[str, int]
+Kind = tuple[Origin, frozenset[str]]  # of a fact: where it is from, and its topics
 LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
 SMALL_QUERY, LARGEST_QUERY = 1300, 5000
 FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at once
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
 # For a question that a short climb does not answer, each with the steps of a climb from its lead.
-QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0))
-LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 600))
+QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0), (RESIDUES, 0))
+LAST_RESORTS = ((ALGEBRA, 80), (MIXED, 80), (THOROUGH, 80), (EXACT, 600))
 SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
@@ -51,6 +54,13 @@ GAVE_UP = "Z3 can neither rule it out nor find an input within its limit on work
 @cache
 def terms_of(condition: Bool) -> frozenset[Node]:
     return frozenset(nodes_under(condition))
+
+
+@cache
+def topics(fact: Bool) -> frozenset[str]:
+    """The inputs that it depends on."""
+    variables = (each for each in terms_of(fact) if isinstance(each, Variable))
+    return frozenset(each.name for each in variables if each.name[0] != "?")
 
 
 def size(condition: Bool) -> int:
@@ -91,8 +101,10 @@ class Attempt:
     def __init__(self, prover: Prover, goal: Goal) -> None:
         self.prover, self.searcher, self.goal = prover, prover.searcher, goal
         self.heeded: set[Bool] = set()
-        self.origins: dict[Origin, Occasion] = {}  # of the facts heeded, and where first needed
-        self.heeded_origins: set[Origin] = set()  # those needed again, in another instance
+        self.origins: dict[Kind, Occasion] = {}  # of the facts heeded, and where first needed
+        self.heeded_kinds: dict[
+            Origin, set[frozenset[str]]
+        ] = {}  # those needed again, in another instance
         self.heeds_all = self.is_rare = False
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
@@ -142,7 +154,9 @@ class Attempt:
         heeded = (
             fact
             for fact, origin in facts.items()
-            if self.heeds_all or fact in self.heeded or origin in self.heeded_origins
+            if self.heeds_all
+            or fact in self.heeded
+            or (origin in self.heeded_kinds and topics(fact) in self.heeded_kinds[origin])
         )
         return all_of([way_of(occasion), self.cards(), *heeded])
 
@@ -150,8 +164,8 @@ class Attempt:
         facts = self.facts(occasion)
         for fact in wanted:
             self.heeded.add(fact)
-            if self.origins.setdefault(facts[fact], occasion) is not occasion:
-                self.heeded_origins.add(facts[fact])
+            if self.origins.setdefault((facts[fact], topics(fact)), occasion) is not occasion:
+                self.learn(occasion, [fact])
 
     def resolve(self, occasion: Occasion, learn: bool) -> None:
         """Rules the occasion out, or finds witnesses, or notes the architectures as undecided."""
@@ -159,7 +173,9 @@ class Attempt:
         for _ in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
-            if exact is False or self.is_impossible(question, self.method):
+            if exact is False or any(
+                self.is_impossible(question, m) for m in (COARSE, self.method)
+            ):
                 return None
             self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
             question = exact if self.heeds_all else self.question(occasion)
@@ -214,7 +230,8 @@ class Attempt:
         """Other instances of a template are likely to need what this one did."""
         facts = self.facts(occasion)
         self.heeded.update(core)
-        self.heeded_origins.update(facts[each] for each in core if each in facts)
+        for fact in filter(facts.__contains__, core):
+            self.heeded_kinds.setdefault(facts[fact], set()).add(topics(fact))
 
     def wrong_facts(self, occasion: Occasion, found: Input) -> list[Bool]:
         """The simplest first."""

@@ -26,7 +26,7 @@ def solve(condition: Bool, method: Method = COARSE) -> Valuation | Outcome:
         return Outcome.IMPOSSIBLE
     encoding = Encoding(condition, method)
     solver, answer = asked(encoding)
-    if answer != z3.sat:
+    if answer != z3.sat or method.sort not in ("Int", "Real"):
         return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
     model = solver.model()
 
@@ -36,7 +36,7 @@ def solve(condition: Bool, method: Method = COARSE) -> Valuation | Outcome:
 
     inputs = {}
     for variable in (each for each in encoding.unknowns if isinstance(each, Variable)):
-        number = round(value(name(variable), encoding.sort))
+        number = round(value(name(variable), method.sort))
         if method.logarithms and number > 1 and not variable.values:  # which products agree with
             number = round(2 ** float(value(log_name(variable), "Real")))
         inputs[variable.name] = min(max(number, variable.low), variable.high)
