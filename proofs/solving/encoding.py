@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from kernspec.proofs.solving.meanings import (
     ThoroughMeaning,
     name,
 )
-from kernspec.proofs.solving.polynomials import Polynomial, multiplied_equations
+from kernspec.proofs.solving.polynomials import Polynomial, lemmas
 from kernspec.proofs.solving.residues import Residue
 from kernspec.spec.terms import Bool, Term
 from kernspec.spec.terms.logic import by_serial
@@ -53,7 +53,8 @@ EXACT = Method(meaning_of, ((GENERAL, 2_000_000),), exact=True)
 class Encoding:
     """A condition, with the facts about all that it is made of."""
 
-    def __init__(self, condition: Bool, method: Method) -> None:
+    def __init__(self, condition: Bool, method: Method, others: Sequence[Bool] = ()) -> None:
+        """`others` are defined, and not asserted."""
         self.method = method
         self.unknowns: list[Node] = []
         self.bindings: list[str] = []
@@ -62,12 +63,12 @@ class Encoding:
         self.logged: list[Term] = []
         self.constants: set[int] = set()  # whose logarithms are mentioned
         self.seen: set[Node] = set()
-        self.mentioned: list[Node] = [condition] if isinstance(condition, Node) else []
+        self.mentioned: list[Node] = [n for n in (*others, condition) if isinstance(n, Node)]
         self.visit_mentioned()
         if method.algebra:
-            lemmas = list(multiplied_equations(sorted(self.seen, key=by_serial)))[:MOST_RELATED]
-            self.facts += map(name, lemmas)
-            self.mentioned += (each for each in lemmas if isinstance(each, Node))
+            known = list(lemmas(sorted(self.seen, key=by_serial)))[:MOST_RELATED]
+            self.facts += map(name, known)
+            self.mentioned += (each for each in known if isinstance(each, Node))
             self.visit_mentioned()
         if method.logarithms:
             self.add(shares(sorted(self.seen, key=by_serial)))

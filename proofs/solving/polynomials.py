@@ -1,12 +1,23 @@
 """Products multiplied out, so that linear arithmetic can compare two counts of the same bytes."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from kernspec.proofs.solving.meanings import RealMeaning, name
 from kernspec.spec.terms import Bool, Int, add, both, equal, implies, multiply
 from kernspec.spec.terms.arithmetic import linear_form, product
 from kernspec.spec.terms.cases import arms
-from kernspec.spec.terms.nodes import Choice, Equal, Node, Product, Remainder, Sum, Term, Variable
+from kernspec.spec.terms.nodes import (
+    Choice,
+    Equal,
+    Node,
+    Product,
+    Quotient,
+    Remainder,
+    Sum,
+    Term,
+    Variable,
+)
 
 
 def times(term: Int, factor: Int) -> Int:
@@ -49,6 +60,20 @@ class Polynomial(RealMeaning):
             for when, form in options:
                 expanded = self(times(form, without(node, position)))
                 self.facts.append(f"(=> {self(when)} (= {name(node)} {expanded}))")
+
+
+def lemmas(nodes: Sequence[Node]) -> Iterator[Bool]:
+    quotients = [each for each in nodes if isinstance(each, Quotient)]
+    for left, right in itertools.combinations(quotients, 2):
+        if isinstance(left.divisor, Term) and left.divisor is right.divisor:
+            yield implies(equal(left.dividend, right.dividend), equal(left, right))
+    for quotient in quotients:
+        if isinstance(dividend := quotient.dividend, Product):
+            for position, factor in enumerate(dividend.factors):
+                if isinstance(factor, Variable):
+                    taken_out = multiply(factor // quotient.divisor, without(dividend, position))
+                    yield implies(factor % quotient.divisor == 0, equal(quotient, taken_out))
+    yield from multiplied_equations(nodes)
 
 
 def multiplied_equations(nodes: Sequence[Node]) -> Iterator[Bool]:

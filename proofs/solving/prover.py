@@ -6,7 +6,8 @@ that the question must heed as well.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
@@ -27,15 +28,16 @@ from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
 from kernspec.proofs.solving.space import ARCHITECTURE
-from kernspec.spec.terms import Bool, Variable, all_of, any_of, both
+from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
 from kernspec.spec.trace import Trace
 
 Input = Mapping[str, int]
-Kind = tuple[Origin, frozenset[str]]  # of a fact: where it is from, and its topics
 LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
 SMALL_QUERY, LARGEST_QUERY = 1300, 5000
+MOST_AT_ONCE = 64  # questions in a batch
+MANY_OCCASIONS = 100  # for which it pays to heed as little as can be
 FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at once
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
 # For a question that a short climb does not answer, each with the steps of a climb from its lead.
@@ -61,6 +63,11 @@ def topics(fact: Bool) -> frozenset[str]:
     """The inputs that it depends on."""
     variables = (each for each in terms_of(fact) if isinstance(each, Variable))
     return frozenset(each.name for each in variables if each.name[0] != "?")
+
+
+@cache
+def is_among(term: Int, values: tuple[int, ...]) -> Bool:
+    return any_of(term == each for each in values)
 
 
 def size(condition: Bool) -> int:
@@ -91,8 +98,8 @@ class Prover:
             self.answers[condition, method] = solve(condition, method)
         return self.answers[condition, method]
 
-    def on(self, architectures: Sequence[int]) -> Bool:
-        return any_of(self.trace.inputs[ARCHITECTURE] == each for each in architectures)
+    def on(self, architectures: tuple[int, ...]) -> Bool:
+        return is_among(self.trace.inputs[ARCHITECTURE], architectures)
 
 
 class Attempt:
@@ -101,10 +108,8 @@ class Attempt:
     def __init__(self, prover: Prover, goal: Goal) -> None:
         self.prover, self.searcher, self.goal = prover, prover.searcher, goal
         self.heeded: set[Bool] = set()
-        self.origins: dict[Kind, Occasion] = {}  # of the facts heeded, and where first needed
-        self.heeded_kinds: dict[
-            Origin, set[frozenset[str]]
-        ] = {}  # those needed again, in another instance
+        # Where the facts that proofs have needed are from, and their topics.
+        self.heeded_kinds: dict[Origin, set[frozenset[str]]] = {}
         self.heeds_all = self.is_rare = False
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
@@ -124,24 +129,33 @@ class Attempt:
         claims = list(dict.fromkeys(each.condition for each in occasions))
         if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
             return {}
-        waiting, count = list(occasions), len(occasions)
-        self.is_rare = count <= FEW_OCCASIONS
+        waiting, count = deque(occasions), len(occasions)
+        self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
         while waiting and self.cards() is not False:
-            together = one_of([self.question(each) for each in waiting[:count]])
-            if count > 1 and size(together) > LARGEST_BATCH:
+            batch: dict[Bool, list[Occasion]] = {}
+            while waiting and len(batch) < min(count, MOST_AT_ONCE):
+                if (question := self.question(occasion := waiting.popleft())) not in closed:
+                    batch.setdefault(question, []).append(occasion)
+            together, count = one_of(list(batch)), len(batch)
+            fits = count > 1 and is_within(together, LARGEST_BATCH)
+            if fits and self.is_impossible(together, self.method):
+                closed.update(batch)
+                count *= 2
+                continue
+            waiting.extendleft(reversed([each for same in batch.values() for each in same]))
+            if count > 1 and not fits:
                 count //= 2
-            elif count > 1 and self.is_impossible(together, self.method):
-                del waiting[:count]
-                count *= 2 if 2 * size(together) <= LARGEST_BATCH else 1
-            else:
-                self.resolve(waiting.pop(0), bool(waiting))
-                count = max(min(count, 4), 2) if self.heeds_all or count == 1 else 1
+            elif count:
+                first = waiting.popleft()
+                if self.resolve(first, len(waiting)):
+                    closed.add(self.question(first))
+                count = 4 if self.heeds_all or count == 1 else 1
         return {each: self.undecided[each] for each in self.open if each in self.undecided}
 
     def cards(self) -> Bool:
         """Those on which it is still worth looking."""
         hopeless = self.undecided if self.failures >= MOST_FAILURES else ()
-        return self.prover.on([each for each in self.open if each not in hopeless])
+        return self.prover.on(tuple(each for each in self.open if each not in hopeless))
 
     def is_impossible(self, condition: Bool, method: Method) -> bool:
         return self.prover.solve(condition, method) is Outcome.IMPOSSIBLE
@@ -149,70 +163,81 @@ class Attempt:
     def facts(self, occasion: Occasion) -> Facts:
         return self.prover.reach.facts(occasion.frame, occasion.position)
 
-    def question(self, occasion: Occasion) -> Bool:
-        facts = self.facts(occasion) if self.heeded or self.heeds_all else {}
-        heeded = (
+    def heeded_facts(self, occasion: Occasion) -> list[Bool]:
+        facts, kinds = (
+            self.facts(occasion) if self.heeded or self.heeds_all else {},
+            self.heeded_kinds,
+        )
+        return [
             fact
             for fact, origin in facts.items()
             if self.heeds_all
             or fact in self.heeded
-            or (origin in self.heeded_kinds and topics(fact) in self.heeded_kinds[origin])
-        )
-        return all_of([way_of(occasion), self.cards(), *heeded])
+            or (origin in kinds and topics(fact) in kinds[origin])
+        ]
 
-    def heed(self, occasion: Occasion, wanted: Sequence[Bool]) -> None:
-        facts = self.facts(occasion)
-        for fact in wanted:
-            self.heeded.add(fact)
-            if self.origins.setdefault((facts[fact], topics(fact)), occasion) is not occasion:
-                self.learn(occasion, [fact])
+    def question(self, occasion: Occasion) -> Bool:
+        return all_of([way_of(occasion), self.cards(), *self.heeded_facts(occasion)])
 
-    def resolve(self, occasion: Occasion, learn: bool) -> None:
-        """Rules the occasion out, or finds witnesses, or notes the architectures as undecided."""
+    def resolve(self, occasion: Occasion, others: int) -> bool:
+        """Rules the occasion out, or finds witnesses. True if its question now has no answer."""
         starts: list[Input] = []
+        useful = set(self.heeded)
         for _ in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
-            if exact is False or any(
-                self.is_impossible(question, m) for m in (COARSE, self.method)
-            ):
-                return None
+            if exact is False or self.rules_out(question, (COARSE, self.method)):
+                break
             self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
             question = exact if self.heeds_all else self.question(occasion)
             starts = starts[:1] + self.searcher.starts(self.goal.site)
-            found = self.search(occasion, question, exact, starts, learn)
+            found = self.search(occasion, question, exact, starts)
+            if found is Outcome.IMPOSSIBLE:
+                break
             if isinstance(found, Outcome):
-                return None if found is Outcome.IMPOSSIBLE else self.give_up(occasion, GAVE_UP)
+                return self.give_up(occasion, GAVE_UP)
             starts = [found]
             if not (wrong := self.wrong_facts(occasion, found)):
                 if not self.replays(found):
                     return self.give_up(occasion, NO_REPLAY)
             elif not self.rush(occasion, question, found):
-                self.heed(occasion, wrong[:FACTS_A_ROUND])
-        return self.give_up(occasion, GAVE_UP)
+                self.heeded.update(wrong[:FACTS_A_ROUND])
+        else:
+            return self.give_up(occasion, GAVE_UP)
+        if exact is False:
+            self.heeded = useful
+        elif others and not self.heeds_all and self.heeded != useful:
+            facts, self.heeded = self.heeded_facts(occasion), useful
+            given = both(way_of(occasion), self.cards())
+            self.learn(occasion, needed(given, facts, self.method, least=others > MANY_OCCASIONS))
+        return exact is not False
+
+    def rules_out(self, question: Bool, methods: Sequence[Method]) -> bool:
+        method = next((each for each in methods if self.is_impossible(question, each)), None)
+        self.method = method or self.method
+        return method is not None
 
     def search(
-        self, occasion: Occasion, question: Bool, exact: Bool, starts: Sequence[Input], learn: bool
+        self, occasion: Occasion, question: Bool, exact: Bool, starts: Sequence[Input]
     ) -> Input | Outcome:
         """With no input to learn from, it heeds the facts about the same things, and then all."""
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        if question is exact and self.is_impossible(question, REALS):  # quicker than a climb
-            self.method = REALS
+        if question is exact and self.rules_out(question, [REALS]):  # quicker than a climb
             return Outcome.IMPOSSIBLE
         climber = Climber(question, self.searcher.random)
         if (found := climber.search(starts, SHORT_CLIMB)) is not None:
             return found
-        wider = [question, all_of([question, *self.related(occasion, question)])]
-        wider += [exact] if is_within(exact, LARGEST_QUERY) else []
-        attempts = itertools.product(dict.fromkeys(wider), QUICK)
-        last = itertools.product(dict.fromkeys(wider[1:]), () if self.failures else LAST_RESORTS)
+        related = list(self.related(occasion, question))
+        more = {exact: list(self.facts(occasion))} if is_within(exact, LARGEST_QUERY) else {}
+        more = {question: [], all_of([question, *related]): related} | more
+        attempts = itertools.product(more, QUICK)
+        last = itertools.product(list(more)[-2:], () if self.failures else LAST_RESORTS)
         for asked, (method, steps) in (*attempts, *last):
             lead = self.prover.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
                 self.method = method
-                if learn and asked is not question:
-                    self.learn(occasion, needed(asked, method))
+                self.heeded.update(more[asked])
                 return lead
             leads = [{**starts[0], **lead.inputs}] if isinstance(lead, Valuation) else []
             leads += [self.searcher.plain(dict(each)) for each in leads]
@@ -226,12 +251,12 @@ class Attempt:
             if len(nodes_under(fact, most=MOST_NEW_TERMS, known=own)) <= MOST_NEW_TERMS:
                 yield from [fact] if own & terms_of(fact) else ()
 
-    def learn(self, occasion: Occasion, core: Sequence[Bool]) -> None:
+    def learn(self, occasion: Occasion, core: Container[Bool]) -> None:
         """Other instances of a template are likely to need what this one did."""
-        facts = self.facts(occasion)
-        self.heeded.update(core)
-        for fact in filter(facts.__contains__, core):
-            self.heeded_kinds.setdefault(facts[fact], set()).add(topics(fact))
+        for fact, origin in self.facts(occasion).items():
+            if fact in core:
+                self.heeded.add(fact)
+                self.heeded_kinds.setdefault(origin, set()).add(topics(fact))
 
     def wrong_facts(self, occasion: Occasion, found: Input) -> list[Bool]:
         """The simplest first."""
@@ -270,15 +295,16 @@ class Attempt:
             return self.open != before
         return False
 
-    def give_up(self, occasion: Occasion, reason: str) -> None:
+    def give_up(self, occasion: Occasion, reason: str) -> bool:
         self.failures += 1
         exact = self.prover.reach.exactly(occasion)
         question = exact if is_within(exact, LARGEST_QUERY) else self.question(occasion)
         for each in self.open:
             if each not in self.undecided:
-                there = both(question, self.prover.on([each]))
+                there = both(question, self.prover.on((each,)))
                 if not self.is_impossible(there, COARSE):
                     self.undecided[each] = reason
+        return False
 
 
 def one_of(conditions: Sequence[Bool]) -> Bool:

@@ -10,9 +10,10 @@ import z3
 from kernspec.proofs.solving.encoding import COARSE, Encoding, Method
 from kernspec.proofs.solving.magnitudes import log_name
 from kernspec.proofs.solving.meanings import name
-from kernspec.spec.terms import Bool, Variable
-from kernspec.spec.terms.logic import conjuncts
+from kernspec.spec.terms import Bool, Variable, all_of
 from kernspec.spec.terms.nodes import Valuation
+
+USUAL_SIZE = 700  # terms; a larger query gets more work in proportion
 
 
 class Outcome(Enum):
@@ -49,22 +50,33 @@ def is_impossible(condition: Bool, method: Method = COARSE) -> bool:
     return condition is False or bool(asked(Encoding(condition, method))[1] == z3.unsat)
 
 
-def needed(condition: Bool, method: Method) -> Sequence[Bool]:
-    """Some parts of an impossible condition that are impossible together, or else all."""
-    parts, encoding = conjuncts(condition), Encoding(condition, method)
-    encoding.facts[:1] = (f"(=> p{at} {name(part)})" for at, part in enumerate(parts))
-    switches = [f"p{at}" for at in range(len(parts))]
+def needed(given: Bool, facts: Sequence[Bool], method: Method, least: bool) -> set[Bool]:
+    """Of facts that make `given` impossible, some that do so by themselves; the `least`, if asked."""
+    encoding = Encoding(given, method, facts)
+    switches = [f"p{at}" for at in range(len(facts))]
+    encoding.facts += (f"(=> p{at} {name(fact)})" for at, fact in enumerate(facts))
     solver, answer = asked(encoding, switches)
-    return (
-        [parts[int(str(each)[1:])] for each in solver.unsat_core()] if answer == z3.unsat else parts
-    )
+    if answer != z3.unsat:
+        return set(facts)
+    core = [facts[at] for at in sorted(int(str(each)[1:]) for each in solver.unsat_core())]
+    for fact in core[::-1] if least else ():
+        if is_impossible(all_of([given, *(each for each in core if each is not fact)]), method):
+            core.remove(fact)
+    return set(core)
 
 
 def asked(encoding: Encoding, switches: Sequence[str] = ()) -> tuple[z3.Solver, z3.CheckSatResult]:
     text = "".join(f"(declare-const {each} Bool)" for each in switches) + encoding.text()
     for arithmetic, effort in encoding.method.attempts:
         solver = z3.Solver() if encoding.method.exact else z3.SimpleSolver()
-        solver.set("rlimit", effort, "arith.solver", arithmetic, "ctrl_c", False)
+        solver.set(
+            "rlimit",
+            effort * max(len(encoding.seen), USUAL_SIZE) // USUAL_SIZE,
+            "arith.solver",
+            arithmetic,
+            "ctrl_c",
+            False,
+        )
         solver.from_string(text)
         if (answer := solver.check(*map(z3.Bool, switches))) != z3.unknown:
             break
