@@ -39,6 +39,7 @@ class Method(NamedTuple):
 
 
 COARSE = Method(meaning_of, ((SIMPLEX, 200_000),), coarse=True)
+GLANCING = COARSE._replace(attempts=((SIMPLEX, 200_000), (GENERAL, 400_000)))
 PATIENT = COARSE._replace(attempts=((SIMPLEX, 1_000_000), (GENERAL, 2_000_000)))
 REALS = Method(real_meaning_of, ((SIMPLEX, 1_000_000),), "Real")
 RESIDUES = Method(cache(Residue), ((SIMPLEX, 1_500_000),), residues.SORT)

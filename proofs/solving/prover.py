@@ -15,6 +15,7 @@ from kernspec.proofs.solving.encoding import (
     ALGEBRA,
     COARSE,
     EXACT,
+    GLANCING,
     INTEGERS,
     LOGARITHMS,
     MIXED,
@@ -36,7 +37,8 @@ from kernspec.spec.trace import Trace
 Input = Mapping[str, int]
 LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
 SMALL_QUERY, LARGEST_QUERY = 1300, 5000
-MOST_AT_ONCE = 64  # questions in a batch
+LARGEST_GLANCE = 2500
+MOST_AT_ONCE = 1024  # questions in a batch
 MANY_OCCASIONS = 100  # for which it pays to heed as little as can be
 FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at once
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
@@ -63,6 +65,14 @@ def topics(fact: Bool) -> frozenset[str]:
     """The inputs that it depends on."""
     variables = (each for each in terms_of(fact) if isinstance(each, Variable))
     return frozenset(each.name for each in variables if each.name[0] != "?")
+
+
+@cache
+def is_loose(term: Int | Bool) -> bool:
+    """Whether it depends on a value that no input gives, such as a long loop's variable."""
+    if isinstance(term, Variable):
+        return term.name[0] == "?"
+    return not isinstance(term, int) and any(map(is_loose, term.operands()))
 
 
 @cache
@@ -129,7 +139,11 @@ class Attempt:
         claims = list(dict.fromkeys(each.condition for each in occasions))
         if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
             return {}
-        waiting, count = deque(occasions), len(occasions)
+        if len(occasions) > FEW_OCCASIONS:
+            occasions = self.glance(occasions)
+        # A witness spares all further work, and is easiest to find outside a summarised loop.
+        waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
+        count = len(waiting)
         self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
         while waiting and self.cards() is not False:
             batch: dict[Bool, list[Occasion]] = {}
@@ -151,6 +165,13 @@ class Attempt:
                     closed.add(self.question(first))
                 count = 4 if self.heeds_all or count == 1 else 1
         return {each: self.undecided[each] for each in self.open if each in self.undecided}
+
+    def glance(self, occasions: Sequence[Occasion]) -> Sequence[Occasion]:
+        """Those that the branches on the way to them do not plainly rule out."""
+        question = both(self.prover.reach.by_branches(occasions), self.cards())
+        if is_within(question, LARGEST_GLANCE):
+            return () if self.is_impossible(question, GLANCING) else occasions
+        return occasions
 
     def cards(self) -> Bool:
         """Those on which it is still worth looking."""
@@ -201,7 +222,9 @@ class Attempt:
                 if not self.replays(found):
                     return self.give_up(occasion, NO_REPLAY)
             elif not self.rush(occasion, question, found):
-                self.heeded.update(wrong[:FACTS_A_ROUND])
+                # The outermost facts are those that most other occasions share.
+                ranked = wrong if others > MANY_OCCASIONS else sorted(wrong, key=size)
+                self.heeded.update(ranked[:FACTS_A_ROUND])
         else:
             return self.give_up(occasion, GAVE_UP)
         if exact is False:
@@ -259,9 +282,9 @@ class Attempt:
                 self.heeded_kinds.setdefault(origin, set()).add(topics(fact))
 
     def wrong_facts(self, occasion: Occasion, found: Input) -> list[Bool]:
-        """The simplest first."""
+        """The outermost first."""
         value = Valuation({**found, **fitted(self.prover.variables, found)})
-        return sorted((each for each in self.facts(occasion) if not value.holds(each)), key=size)
+        return [each for each in self.facts(occasion) if not value.holds(each)]
 
     def rush(self, occasion: Occasion, question: Bool, found: Input) -> bool:
         """Whether a witness is found by climbs alone, each heeding all that the last got wrong."""

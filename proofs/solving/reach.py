@@ -4,16 +4,18 @@ The facts of a step are exact: a run gets there just if all of them hold. Most h
 given question, and leaving one out only lets more inputs through.
 """
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from kernspec.proofs.solving.goals import Occasion, site_of
 from kernspec.spec.terms import Bool, Condition, all_of, any_of, both, implies, negate
 from kernspec.spec.terms.logic import conjuncts
-from kernspec.spec.trace import Event, Frame, Location, Trace
+from kernspec.spec.trace import Event, Excluded, Frame, Location, Trace
 
 Origin = tuple[str, Location]  # alike for one fact in all instances of a template
 Facts = dict[Bool, Origin]
+TELLING = "past a telling exclusion"
 
 
 @cache
@@ -31,7 +33,8 @@ def passing(frame: Frame, position: int, taken: bool) -> tuple[tuple[Bool, Origi
     if isinstance(what, Frame) and (taken or when is True):
         return tuple(each for at in range(len(what.steps)) for each in passing(what, at, False))
     passed = survives(what) if taken else implies(when, survives(what))
-    return tuple((each, ("past", site_of(frame, position))) for each in conjuncts(passed))
+    kind = TELLING if isinstance(what, Excluded) and what.telling else "past"
+    return tuple((each, (kind, site_of(frame, position))) for each in conjuncts(passed))
 
 
 @cache
@@ -72,6 +75,7 @@ class Reach:
             for position, step in enumerate(frame.steps):
                 if isinstance(step.what, Frame):
                     self.callers.setdefault(step.what, []).append((frame, position))
+        self.root, self.rank = trace.root, {frame: at for at, frame in enumerate(trace.frames)}
         self.entries: dict[Frame, Facts] = {trace.root: {}}
 
     def facts(self, frame: Frame, position: int) -> Facts:
@@ -89,3 +93,24 @@ class Reach:
 
     def exactly(self, occasion: Occasion) -> Bool:
         return all_of([occasion.condition, *self.facts(occasion.frame, occasion.position)])
+
+    def by_branches(self, occasions: Iterable[Occasion]) -> Bool:
+        """That an input which is plainly valid takes the branches to one of the occasions. Nested
+        as the calls are, this is small even for thousands of them."""
+        ways: dict[Frame, dict[int, list[Bool]]] = {}
+        for frame, position, condition, _ in occasions:
+            ways.setdefault(frame, {}).setdefault(position, []).append(condition)
+        waiting = sorted((self.rank[frame], frame) for frame in ways)
+        while waiting[0][1] is not self.root:  # callees come first
+            frame = heapq.heappop(waiting)[1]
+            inside = any_of(both(frame.steps[at].when, any_of(c)) for at, c in ways[frame].items())
+            for caller, position in self.callers[frame]:
+                if caller not in ways:
+                    heapq.heappush(waiting, (self.rank[caller], caller))
+                ways.setdefault(caller, {}).setdefault(position, []).append(inside)
+
+        def from_root(position: int, inside: list[Bool]) -> Bool:
+            facts = within(self.root, position)
+            return all_of([any_of(inside), *(f for f, (kind, _) in facts if kind != "past")])
+
+        return any_of(from_root(*each) for each in ways[self.root].items())

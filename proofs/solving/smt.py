@@ -51,7 +51,7 @@ def is_impossible(condition: Bool, method: Method = COARSE) -> bool:
 
 
 def needed(given: Bool, facts: Sequence[Bool], method: Method, least: bool) -> set[Bool]:
-    """Of facts that make `given` impossible, some that do so by themselves; the `least`, if asked."""
+    """Of facts that make `given` impossible, some that suffice; the `least`, if asked."""
     encoding = Encoding(given, method, facts)
     switches = [f"p{at}" for at in range(len(facts))]
     encoding.facts += (f"(=> p{at} {name(fact)})" for at, fact in enumerate(facts))
