@@ -13,7 +13,7 @@ from kernspec.proofs.verdicts import message_of
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
-from kernspec.spec.trace import Excluded, Launch, OccupancyQuery, Reserve
+from kernspec.spec.trace import Excluded, Launch, OccupancyQuery, Reserve, Unfinished
 
 # Other machines that a case is run on, to see what depends on one.
 OTHER_MACHINES = (
@@ -34,7 +34,8 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
     run = subject.run(point)
     if run.stop and isinstance(run.stop.what, Excluded) and run.stop.what.reason != REFUSED:
         raise InputError(f"{case} is not a valid input: {run.stop.what.reason}")
-    faults, unknown = [], None
+    is_cut = run.stop and isinstance(run.stop.what, Unfinished)
+    faults, unknown = [], "it makes too many launches to follow to the end" if is_cut else None
     for goal, (occasion, *_) in goals_of(run.trace, rules).items():
         at = run.steps[occasion.position].at
         if goal.kind == "gap":

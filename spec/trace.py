@@ -58,7 +58,8 @@ class Excluded(Stop):
 
 @frozen(eq=False)
 class Unfinished(Stop):
-    """A summarised loop goes round again: what follows is about its last iteration only."""
+    """A summarised loop goes round again: what follows is about its last iteration only.
+    A concrete run ends so if it has too many events."""
 
 
 @frozen(eq=False)

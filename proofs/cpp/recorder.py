@@ -25,6 +25,7 @@ from kernspec.spec.trace import (
     OccupancyQuery,
     Reserve,
     SharedMemoryRequest,
+    Unfinished,
 )
 
 # Device buffers lie far apart, so the constant part of an address tells its buffer.
@@ -44,7 +45,7 @@ access_of, buffer_of, launch_of, limit_of = (
     cache(Limit),
 )
 request_of, reserve_of = cache(SharedMemoryRequest), cache(Reserve)
-DISPATCH, OCCUPANCY_QUERY = Dispatch(), OccupancyQuery()
+DISPATCH, OCCUPANCY_QUERY, CUT_SHORT = Dispatch(), OccupancyQuery(), Unfinished()
 
 
 class Machine(Protocol):
@@ -63,7 +64,7 @@ def regions(pointer: Int) -> list[tuple[Bool, int | None, Int]]:
     """
     found: list[tuple[Bool, int | None, Int]] = []
     for when, case in cases(pointer, at_least=FIRST_REGION // 2):
-        constant = linear_form(case)[0]
+        constant = linear_form(case)[0] % (1 << 63)  # a signed reading of an offset adds multiples
         region = (constant + REGION_SIZE // 2) // REGION_SIZE * REGION_SIZE
         if region >= FIRST_REGION:
             found.append((when, region, case - region))
@@ -95,6 +96,9 @@ class Recorder:
 
     def on_ignored_variable(self, machine: Machine, name: str) -> None:
         self.ignored_variables.add(name)
+
+    def on_long(self, machine: Machine, _: str) -> None:
+        machine.emit(CUT_SHORT)
 
     def on_dispatch(self, machine: Machine, _: str) -> None:
         machine.emit(DISPATCH)

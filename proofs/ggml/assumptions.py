@@ -35,7 +35,7 @@ def assumptions_of(
         "Host scope: a conversion writes exactly the values that it is told of, BLAS the"
         " matrices that it is told of, and CUB all of its scratch. Of any other"
         " kernel only the pointers that it is given are checked: not what it does with them, nor"
-        " its launch bounds or static shared memory."
+        " its launch bounds or static shared memory. Of a cooperative launch, not even those."
     )
     yield (
         "A run ends at its first fault, so a rule says nothing of what would follow another rule's"

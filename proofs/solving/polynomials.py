@@ -1,11 +1,12 @@
 """Products multiplied out, so that linear arithmetic can compare two counts of the same bytes."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from kernspec.proofs.solving.meanings import RealMeaning, name
 from kernspec.spec.terms import Bool, Int, add, both, equal, implies, multiply
-from kernspec.spec.terms.arithmetic import linear_form, product
+from kernspec.spec.terms.arithmetic import factorise, linear_form, product
 from kernspec.spec.terms.cases import arms
 from kernspec.spec.terms.nodes import (
     Choice,
@@ -78,11 +79,11 @@ def lemmas(nodes: Sequence[Node]) -> Iterator[Bool]:
 
 def multiplied_equations(nodes: Sequence[Node]) -> Iterator[Bool]:
     """Each equation, times what some product multiplies one of its terms by."""
-    products = [each for each in nodes if isinstance(each, Product)]
+    products = [Counter(each.factors) for each in nodes if isinstance(each, Product)]
     for equation in (each for each in nodes if isinstance(each, Equal)):
         difference = add(equation.term, -equation.bound)
-        parts = {part for part, _ in linear_form(difference)[1]}
-        for node in products:
-            for position, factor in enumerate(node.factors):
-                if factor in parts:
-                    yield implies(equation, equal(times(difference, without(node, position)), 0))
+        parts = [Counter(factorise(part)[1]) for part, _ in linear_form(difference)[1]]
+        for whole, part in itertools.product(products, parts):
+            if part < whole:
+                others = product((whole - part).elements())
+                yield implies(equation, equal(times(difference, others), 0))

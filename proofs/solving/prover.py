@@ -24,7 +24,7 @@ from kernspec.proofs.solving.encoding import (
     THOROUGH,
     Method,
 )
-from kernspec.proofs.solving.goals import Goal, Occasion
+from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
@@ -49,6 +49,7 @@ SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
 ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
+HUNTS = 2  # for each line
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
 MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
 NO_REPLAY = "Z3 cannot rule it out, and no input that it suggests replays"
@@ -141,6 +142,7 @@ class Attempt:
             return {}
         if len(occasions) > FEW_OCCASIONS:
             occasions = self.glance(occasions)
+            self.hunt(occasions)
         # A witness spares all further work, and is easiest to find outside a summarised loop.
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
         count = len(waiting)
@@ -172,6 +174,26 @@ class Attempt:
         if is_within(question, LARGEST_GLANCE):
             return () if self.is_impossible(question, GLANCING) else occasions
         return occasions
+
+    def hunt(self, occasions: Sequence[Occasion]) -> None:
+        """Before thousands are ruled out one by one: climbs to each line from runs that got near."""
+        lines: dict[object, dict[str, list[Occasion]]] = {}
+        for each in occasions:
+            if each.frame.function in self.searcher.visitors:
+                instances = lines.setdefault(site_of(each.frame, each.position), {})
+                instances.setdefault(each.frame.function, []).append(each)
+        for instances in [*lines.values()] * HUNTS:
+            near = [
+                (point, alike)
+                for name, alike in instances.items()
+                for point in self.searcher.visitors[name]
+                if point[ARCHITECTURE] in self.open
+            ]
+            if near:
+                point, alike = self.searcher.random.choice(near)
+                start = self.searcher.space.tied(point)
+                occasion = min(alike[:FEW_OCCASIONS], key=lambda o: len(self.wrong_facts(o, start)))
+                self.rush(occasion, both(way_of(occasion), self.cards()), start)
 
     def cards(self) -> Bool:
         """Those on which it is still worth looking."""
@@ -221,7 +243,10 @@ class Attempt:
             if not (wrong := self.wrong_facts(occasion, found)):
                 if not self.replays(found):
                     return self.give_up(occasion, NO_REPLAY)
-            elif not self.rush(occasion, question, found):
+            elif self.rushes >= MOST_RUSHES or not self.rush(
+                occasion, all_of([question, *wrong]), found
+            ):
+                self.rushes += 1
                 # The outermost facts are those that most other occasions share.
                 ranked = wrong if others > MANY_OCCASIONS else sorted(wrong, key=size)
                 self.heeded.update(ranked[:FACTS_A_ROUND])
@@ -286,24 +311,18 @@ class Attempt:
         value = Valuation({**found, **fitted(self.prover.variables, found)})
         return [each for each in self.facts(occasion) if not value.holds(each)]
 
-    def rush(self, occasion: Occasion, question: Bool, found: Input) -> bool:
+    def rush(self, occasion: Occasion, question: Bool, start: Input) -> bool:
         """Whether a witness is found by climbs alone, each heeding all that the last got wrong."""
-        if self.rushes >= MOST_RUSHES:
-            return False
-        self.rushes += 1
-        starts = self.searcher.starts(self.goal.site)
+        starts = [start]
         for _ in range(ROUNDS_OF_A_RUSH):
+            if isinstance(question, bool) or not is_within(question, LARGEST_QUERY):
+                break
+            found = Climber(question, self.searcher.random).search(starts, SHORT_CLIMB)
+            if found is None:
+                break
             if not (wrong := self.wrong_facts(occasion, found)):
-                replayed = self.replays(found)
-                self.rushes -= replayed
-                return replayed
-            question = all_of([question, *wrong])
-            if isinstance(question, bool) or size(question) > LARGEST_QUERY:
-                break
-            better = Climber(question, self.searcher.random).search([found, *starts], SHORT_CLIMB)
-            if better is None:
-                break
-            found = better
+                return self.replays(found)
+            question, starts = all_of([question, *wrong]), [found, start]
         return False
 
     def replays(self, found: Input) -> bool:

@@ -10,7 +10,7 @@ from kernspec.proofs.solving.space import ARCHITECTURE, Axis, Point, Space
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import high, low
 from kernspec.spec.terms.nodes import Valuation
-from kernspec.spec.trace import Location, Trace
+from kernspec.spec.trace import Location, Trace, without_template_arguments
 
 STARTS_A_SITE, OTHER_STARTS = 6, 10
 
@@ -24,7 +24,7 @@ class Searcher:
         self.runs: dict[tuple[tuple[str, int], ...], tuple[Run, dict[Goal, Occasion]]] = {}
         self.witnesses: dict[Goal, dict[int, Point]] = {}  # by architecture
         self.supported: list[Point] = []
-        self.visitors: dict[str, list[Point]] = {}  # inputs that got into each function
+        self.visitors: dict[str, list[Point]] = {}  # inputs that got into each function or instance
 
     def examine(self, point: Point) -> tuple[Run, dict[Goal, Occasion]]:
         key = tuple(sorted(point.items()))
@@ -36,8 +36,9 @@ class Searcher:
                 self.witnesses.setdefault(goal, {}).setdefault(point[ARCHITECTURE], point)
             if run.supported:
                 self.supported.append(point)
-                for function in {call.function for route in run.routes for call in route[-2:]}:
-                    self.visitors.setdefault(function.partition("<")[0], []).append(point)
+                names = {call.function for route in run.routes for call in route[-2:]}
+                for name in names | set(map(without_template_arguments, names)):
+                    self.visitors.setdefault(name, []).append(point)
         return self.runs[key]
 
     def reaches(self, goal: Goal, point: Point) -> bool:

@@ -13,6 +13,8 @@ from kernspec.proofs.solving.meanings import name
 from kernspec.spec.terms import Bool, Variable, all_of
 from kernspec.spec.terms.nodes import Valuation
 
+# Z3 does not count its work on numbers that grow without end, so time must stop that.
+UNITS_A_MILLISECOND, LEAST_PATIENCE = 300, 4000  # milliseconds
 USUAL_SIZE = 700  # terms; a larger query gets more work in proportion
 
 
@@ -77,6 +79,7 @@ def asked(encoding: Encoding, switches: Sequence[str] = ()) -> tuple[z3.Solver, 
             "ctrl_c",
             False,
         )
+        solver.set("timeout", max(effort // UNITS_A_MILLISECOND, LEAST_PATIENCE))
         solver.from_string(text)
         if (answer := solver.check(*map(z3.Bool, switches))) != z3.unknown:
             break

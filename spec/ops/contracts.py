@@ -34,6 +34,12 @@ ROPE = promises(
     *at_least(0, "sections[0] sections[1] sections[2] sections[3]"),
     optional="c",
 )
+# b lands in a view of a, whose values have 4 bytes.
+INSIDE = promises(
+    *(f"{each} % 4 == 0 and {each} <= 2**35" for each in ("nb1", "nb2", "nb3", "offset")),
+    "offset + 4*ne_b[0] + (ne_b[1] - 1)*nb1 + (ne_b[2] - 1)*nb2 + (ne_b[3] - 1)*nb3"
+    " <= 4*ne_a[0]*ne_a[1]*ne_a[2]*ne_a[3]",
+)
 SAME_SHAPE = promises("ne_a == ne_b")
 
 CONTRACTS = {
@@ -57,6 +63,7 @@ CONTRACTS = {
         n_mats="ne_as[2]",
         n_used="ne_ids[0]",
     ),
+    **dict.fromkeys(["SET", "ACC"], INSIDE),
     "NORM": promises(EPSILON),
     "RMS_NORM": promises(EPSILON),
     "L2_NORM": promises(EPSILON),

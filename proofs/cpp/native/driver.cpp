@@ -17,6 +17,8 @@ constexpr unsigned SECONDS_A_RUN = 10;
 constexpr int64_t FIRST_REGION = int64_t(1) << 60, REGION_SIZE = int64_t(1) << 52;
 
 char request[1 << 16];
+constexpr int MOST_REPORTS = 1500;  // a host loop may launch billions of kernels
+
 char output[1 << 16];
 size_t output_size = 0;
 int64_t stack[1 << 16];
@@ -104,6 +106,10 @@ uint64_t kernspec_count(const void *key) {
 }
 
 void kernspec_report(const char *what, const char *text, int64_t count, ...) {
+    static int reports = 0;
+    if (++reports == MOST_REPORTS) {
+        fault("long", nullptr);
+    }
     print("%s\t%.2000s\t", what, text ? text : "");
     for (const int64_t *frame = stack; frame < kernspec_top; frame++) {
         print("%ld ", *frame);

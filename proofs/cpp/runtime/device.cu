@@ -129,6 +129,14 @@ cudaError_t cudaMalloc(void **pointer, size_t size) {
     return cudaSuccess;
 }
 
+// The kernel is not named, and its arguments cannot be counted.
+cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **,
+                                        size_t shared, cudaStream_t) {
+    report("configure", nullptr, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared);
+    report("launch", "a cooperative kernel", kernel);
+    return cudaSuccess;
+}
+
 cudaError_t cudaFree(void *pointer) {
     report("release", nullptr, pointer);
     return cudaSuccess;

@@ -22,7 +22,7 @@ from kernspec.spec.terms import (
     smaller,
 )
 from kernspec.spec.terms.arithmetic import linear_form
-from kernspec.spec.terms.nodes import Comparison, Node, nodes_under
+from kernspec.spec.terms.nodes import Comparison, Node, nodes_under, same
 
 
 @frozen(cache_hash=True)
@@ -138,6 +138,11 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
         hints += [frozenset(bounds)] if bounds else []
     values = []
     for index, probe in enumerate(recurrence.current):
+        if same(initial := recurrence.initial[index], recurrence.following[index]) and isinstance(
+            initial, int
+        ):
+            values.append(initial)  # each iteration puts it back
+            continue
         own = [bound for bound in bounds.values() if bound.variable == index]
         least = max([probe.low, *(low(bound.limit) for bound in own if not bound.upper)])
         most = min([probe.high, *(high(bound.limit) for bound in own if bound.upper)])
