@@ -124,7 +124,7 @@ class Speller:
                 raise InputError(f"{name}={text} is not a {sign}")
             return float_bits(float(text))
         (number,) = whole_numbers(name, text, 1)
-        if len(axis.values) == 1 and number not in axis.values:
+        if not axis.values[1:] and number not in axis.values:
             raise InputError(f"{name}={text}: this target has no way to set {name}")
         most = 1 if parameter.most == 1 else max(parameter.most, LARGEST_NUMBER)
         if not parameter.least <= number <= most:

@@ -176,7 +176,7 @@ class Attempt:
         return occasions
 
     def hunt(self, occasions: Sequence[Occasion]) -> None:
-        """Before thousands are ruled out one by one: climbs to each line from runs that got near."""
+        """Climbs to each line from runs that got near, before thousands are ruled out."""
         lines: dict[object, dict[str, list[Occasion]]] = {}
         for each in occasions:
             if each.frame.function in self.searcher.visitors:

@@ -136,7 +136,7 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
         bounds = inductive(recurrence, {key: guess(recurrence, anchors, key) for key in keys})
         bounds = {key: bounds[key] for key in sorted(tightest(bounds))}
         hints += [frozenset(bounds)] if bounds else []
-    values = []
+    values: list[Int] = []
     for index, probe in enumerate(recurrence.current):
         if same(initial := recurrence.initial[index], recurrence.following[index]) and isinstance(
             initial, int
