@@ -1,13 +1,14 @@
 """Checks rules on one op of one build of a target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from attrs import evolve
 
 from kernspec.impl.workers import Progress
-from kernspec.proofs.results import Check
-from kernspec.proofs.solving.search import Searcher
+from kernspec.proofs.results import Check, Result
+from kernspec.proofs.solving.prover import Prover
+from kernspec.proofs.solving.search import Reached, Searcher
 from kernspec.proofs.solving.start import with_supported_ordinary
 from kernspec.proofs.targets import Backend, Lifted, Subject
 from kernspec.proofs.verdicts import Tally
@@ -19,9 +20,11 @@ from kernspec.spec.trace import Event
 EXPLORING_RUNS = (60, 400)  # the fewest and the most; between them, one for each frame
 
 
-def searcher_of(subject: Subject, lifted: Lifted, rules: Sequence[Rule]) -> Searcher:
+def searcher_of(
+    subject: Subject, lifted: Lifted, rules: Sequence[Rule], reached: Reached | None = None
+) -> Searcher:
     """One that starts from a supported input, and has found what is easily found."""
-    searcher = Searcher(lifted.valid, rules, partial(subject.run, space=lifted.valid))
+    searcher = Searcher(lifted.valid, rules, partial(subject.run, space=lifted.valid), reached)
     if lifted.supported:
         searcher = with_supported_ordinary(searcher, lifted.traces[0])
         runs = sorted((*EXPLORING_RUNS, len(lifted.traces[-1].frames)))[1]
@@ -49,16 +52,21 @@ def check_op(
         def tell(stage: str, share: float, done: int = done) -> None:
             progress(stage, (done + share) / len(subjects))
 
-        tell("compiling", 0.0)
-        lifted = subject.lift(partial(tell, "following dispatch", 0.4))
+        tell("following dispatch", 0.1)
+        lifted = subject.lift()
         tell("proving", 0.7)
         searcher = searcher_of(subject, lifted, rules)
         for trace in lifted.traces:
-            tally.decide(trace, searcher, lambda share: tell("proving", 0.7 + 0.25 * share))
+            prover = Prover(trace, searcher, tally.reached)
+            tally.decide(prover, lambda share: tell("proving", 0.7 + 0.25 * share))
         tally.gather(searcher, Witnesses(subject, searcher, backend.options).of)
     progress("minimising witnesses", 0.95)
     has_contract = all(each.has_contract for each in subjects)
     results = (evolve(r, has_contract=has_contract) for rule in rules for r in tally.results(rule))
+    return check_of(backend, subjects, results)
+
+
+def check_of(backend: Backend, subjects: Sequence[Subject], results: Iterable[Result]) -> Check:
     domain = {name: text for each in subjects for name, text in each.domain().items()}
     domain["tensors"] = f"at most {LARGEST_TENSOR >> 30} GiB each"
     return Check(domain, tuple(backend.assumptions(subjects)), tuple(results))

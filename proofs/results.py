@@ -29,6 +29,7 @@ class Witness:
     op_params: tuple[int, ...]
     test_line: str | None  # for test-backend-ops' list of cases
     test_file_line: str | None  # for its --test-file
+    point: dict[str, int] = field(factory=dict)  # the same input in the target's own numbers
 
 
 @frozen
@@ -47,6 +48,14 @@ class Result:
     reason: str | None = None  # of an unknown
     has_contract: bool = True  # without one, a witness may be an input that no caller gives
     cause: tuple[str | int, ...] = ()  # equal for one fault in different builds
+    new: bool | None = None  # only with a base, as is what has become of a finding
+    change: Literal["new site", "more inputs", "newly unknown", "fixed", "unchanged"] | None = None
+    accepted: str | None = None  # the project's reason
+
+    @property
+    def counts(self) -> bool:
+        """Whether it decides the exit status."""
+        return self.verdict in VERDICTS[:2] and self.new is not False and not self.accepted
 
 
 @frozen
@@ -54,14 +63,56 @@ class Check:
     domain: dict[str, str]
     assumptions: tuple[str, ...]
     results: tuple[Result, ...]
+    base: str | None = None
+    untouched: tuple[str, ...] = ()  # the ops that do at the base just what they do now
+    notes: tuple[str, ...] = ()
 
     @property
     def status(self) -> int:
-        """The exit status: 0 all proved, 1 a violation, 3 unknown or nothing checked."""
-        verdicts = {each.verdict for each in self.results}
-        if "violated" in verdicts:
-            return 1
-        return 0 if "proved" in verdicts and "unknown" not in verdicts else 3
+        """The exit status: 0 all proved or nothing new, 1 a violation, 3 unknown or unchecked."""
+        verdicts = {each.verdict for each in self.results if each.counts}
+        if verdicts:
+            return 1 if "violated" in verdicts else 3
+        checked = self.untouched or any(each.verdict != "not-applicable" for each in self.results)
+        return 0 if checked else 3
+
+
+@frozen
+class Side:
+    """What one version does with an example."""
+
+    kernels: tuple[str, ...]  # that do the main work
+    reserved: int  # bytes beyond the output
+    faults: bool
+
+
+@frozen
+class Change:
+    op: str
+    archs: tuple[str, ...]
+    before: str  # a family of kernels, or "refused", "no kernel" or "no such input"
+    after: str
+    when: str  # holds for every input of the region; not every such input need have changed
+    witness: Witness
+    example_before: Side | None
+    example_after: Side
+
+
+@frozen
+class Doubt:
+    op: str
+    archs: tuple[str, ...]
+    reason: str
+
+
+@frozen
+class Difference:
+    changes: tuple[Change, ...]
+    unknown: tuple[Doubt, ...]  # if there is none, it is proved that nothing else has changed
+
+    @property
+    def status(self) -> int:
+        return 3 if self.unknown else 0
 
 
 @frozen

@@ -1,22 +1,18 @@
-"""Checks many ops of one build. The backend starts once, and each op goes on from there in a
+"""Works on many ops of one build. The backends start once, and each op goes on from there in a
 process of its own, so that what one op has learnt or broken has no bearing on another."""
 
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
 
 from kernspec.impl.cache import saved_fault
 from kernspec.impl.clang import CompileError
 from kernspec.impl.workers import Progress, run_all
-from kernspec.proofs.analysis import check_op
-from kernspec.proofs.results import Check
 from kernspec.proofs.targets import Backend
-from kernspec.proofs.verdicts import Tally
 from kernspec.spec.errors import InputError
-from kernspec.spec.rules import Rule
-from kernspec.spec.trace import Event
 
 Outcome = TypeVar("Outcome")
 # An error about a name of the toolkit is a gap in the stand-in headers, not a fault of the tree.
@@ -24,8 +20,35 @@ TOOLKIT_NAME = re.compile(r"['\s](cu|CU|hip|HIP|roc|nv|thrust|__)[\w:./]*'")
 
 
 def for_each_op(
-    ops: Sequence[str], job: Callable[[str, Progress], Outcome], workers: int, progress: Progress
-) -> dict[str, Outcome]:
+    backends: Sequence[Backend],
+    ops: Sequence[str],
+    work: Callable[[str, Progress], Outcome],
+    workers: int,
+    progress: Progress,
+) -> dict[str, Outcome | str]:
+    """Where one op of several cannot be followed, the reason takes the place of its outcome."""
+    progress("compiling", 0.0)
+    for backend in backends:
+        backend.start()
+
+    def job(op: str, tell: Progress) -> Outcome | str:
+        with ExitStack() as running:
+            for backend in backends:
+                running.enter_context(backend)
+            try:
+                return work(op, tell)
+            except CompileError as error:
+                if not (ops[1:] and TOOLKIT_NAME.search(str(error))):
+                    raise
+                return f"the stand-in headers do not suffice for {error}"
+            except InputError:
+                raise
+            except Exception:
+                if not ops[1:]:
+                    raise
+                saved = saved_fault(traceback.format_exc())
+                return f"kernspec failed. Please report it with {saved}"
+
     shares = dict.fromkeys(ops, 0.0)
 
     def watch(op: str, stage: str, share: float) -> None:
@@ -33,39 +56,3 @@ def for_each_op(
         progress(op if ops[1:] else stage, sum(shares.values()) / len(ops))
 
     return run_all({op: partial(job, op) for op in ops}, watch, at_once=workers)
-
-
-def check_ops(
-    backend: Backend,
-    ops: Sequence[str],
-    all_rules: Sequence[Rule],
-    where: str,
-    lacks: Mapping[type[Event], str],
-    workers: int,
-    progress: Progress,
-) -> dict[str, Check]:
-    progress("compiling", 0.0)
-    backend.start()
-
-    def job(op: str, tell: Progress) -> Check:
-        rules = [rule for rule in all_rules if rule.speaks_of(op)]
-        with backend:
-            try:
-                return check_op(backend, op, rules, where, lacks, tell)
-            except CompileError as error:
-                if not (ops[1:] and TOOLKIT_NAME.search(str(error))):
-                    raise
-                reason = f"the stand-in headers do not suffice for {error}"
-            except InputError:
-                raise
-            except Exception:
-                if not ops[1:]:
-                    raise
-                reason = (
-                    f"kernspec failed. Please report it with {saved_fault(traceback.format_exc())}"
-                )
-        tally = Tally(op, backend.architectures, backend.file)
-        tally.doubt(reason)
-        return Check({}, (), tuple(each for rule in rules for each in tally.results(rule)))
-
-    return for_each_op(ops, job, workers, progress)

@@ -1,7 +1,9 @@
 """What the commands need of anything that can be checked: a ggml tree, or Python dispatchers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from kernspec.proofs.cases import Speller
@@ -12,6 +14,8 @@ from kernspec.spec.ops.vocabulary import Op
 from kernspec.spec.trace import Event, Kernel, Launch, Location, Trace
 
 Cards = tuple[Architecture, ...]
+Needs = frozenset[str]  # the base names of source files
+EVERYTHING = "*"  # among needs
 
 
 class Lifted(NamedTuple):
@@ -32,7 +36,15 @@ class Subject(ABC):
         """Runs the target's own code. `space` is the subject's own, narrowed."""
 
     @abstractmethod
-    def lift(self, on_compiled: Callable[[], None] = lambda: None) -> Lifted: ...
+    def spaces(self) -> tuple[Space, Space | None]:
+        """What `Lifted` has as `valid` and as `supported`."""
+
+    @abstractmethod
+    def follow(self, valid: Space, supported: Space | None) -> Lifted:
+        """Over spaces that hold at least the inputs of its own `spaces` that are asked about."""
+
+    def lift(self) -> Lifted:
+        return self.follow(*self.spaces())
 
     @abstractmethod
     def does_main_work(self, kernel: Kernel) -> bool: ...
@@ -74,6 +86,10 @@ class Backend(ABC):
     @abstractmethod
     def subject_of(self, case: str) -> Subject: ...
 
+    def needs(self) -> Needs:
+        """The files that have been compiled so far."""
+        return frozenset([EVERYTHING])
+
     def doubts(self, op: str) -> Iterator[str]:
         """Why the subjects leave some of the op's inputs out."""
         return iter(())
@@ -96,6 +112,21 @@ class Target(ABC):
     def ops(self) -> Mapping[str, Sequence[Op]]:
         """The forms of each op."""
 
+    def fingerprint(self, needs: Needs) -> str | None:
+        """As `digest`, but blind to the other source files."""
+        return self.digest
+
+    @abstractmethod
+    def path(self, file: str) -> Path:
+        """Of a file that a result names."""
+
+    def lines(self, file: str) -> list[str]:
+        """With their spacing made plain. A file that does not exist has none."""
+        return plain_lines(self.path(file))
+
+    def line(self, file: str, number: int) -> str:
+        return "".join(self.lines(file)[number - 1 : number]) if number else ""
+
     def groups(self, cards: Cards) -> dict[str, Cards]:
         """The cards that are followed together, under names for people."""
         return {"check": cards}
@@ -103,3 +134,12 @@ class Target(ABC):
     @abstractmethod
     def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:
         """For one group."""
+
+
+def plain_lines(path: Path) -> list[str]:
+    return _lines_at(path, path.stat().st_ctime_ns) if path.is_file() else []
+
+
+@lru_cache(maxsize=256)
+def _lines_at(path: Path, _changed: int) -> list[str]:
+    return [" ".join(line.split()) for line in path.read_text(errors="replace").split("\n")]

@@ -15,7 +15,7 @@ from kernspec.proofs.solving.search import Searcher
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.rules import Claim, Rule
 from kernspec.spec.sizes import size_in_words
-from kernspec.spec.trace import Location, Trace
+from kernspec.spec.trace import Location
 
 
 class Shown(NamedTuple):
@@ -58,12 +58,15 @@ class Tally:
         return range(len(self.architectures))
 
     def decide(
-        self, trace: Trace, searcher: Searcher, progress: Callable[[float], None] = lambda _: None
+        self,
+        prover: Prover,
+        progress: Callable[[float], None] = lambda _: None,
+        wanted: Callable[[Goal], bool] = lambda _: True,
     ) -> None:
-        prover, goals = Prover(trace, searcher, self.reached), goals_of(trace, searcher.rules)
-        for done, (goal, occasions) in enumerate(goals.items()):
+        goals = goals_of(prover.trace, prover.searcher.rules)
+        for done, goal in enumerate(filter(wanted, goals)):
             progress(done / len(goals))
-            self.undecided.setdefault(goal, {}).update(prover.decide(goal, occasions))
+            self.undecided.setdefault(goal, {}).update(prover.decide(goal, goals[goal]))
 
     def gather(self, searcher: Searcher, show: Callable[[Goal], Shown]) -> None:
         """Takes a searcher's witnesses. Only those that a result prints are made small."""

@@ -54,7 +54,7 @@ class Witnesses:
                 return fields, again
         return fields, point
 
-    def of(self, goal: Goal) -> Shown:
+    def of(self, goal: Goal, whole_route: bool = False) -> Shown:
         subject, speller, types = self.subject, self.subject.speller, self.subject.space.types
         smallest = self.smallest(goal)
         matters = values_that_matter(self.searcher, goal, smallest)
@@ -68,13 +68,14 @@ class Witnesses:
             needs=self.needs(point),
             machine={**{name: point[name] for name in self.machine}, **environment_of(point)},
             build=dict(self.options),
-            route=subject.route(run, occasion.position),
+            route=subject.route(run, None if whole_route else occasion.position),
             tensors=tuple(
                 TensorData(index if index >= 0 else None, types[t.type].name, t.ne, t.nb)
                 for index, t in run.tensors.items()
             ),
             op_params=tuple(run.op_parameters),
             test_line=speller.test_line(fields),
+            point=self.searcher.space.tied(point),
             test_file_line=speller.test_file_line(run),
         )
         return Shown(witness, run, occasion)

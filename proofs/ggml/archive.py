@@ -8,7 +8,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from kernspec.impl.cache import cached_bytes, digest, folder_with
@@ -36,15 +36,21 @@ def unpacked(archive: Path) -> Path:
 
 
 def needed_files(archive: Path) -> dict[str, bytes]:
-    """Each copy of ggml, with the build files and backend tests of the project that holds it."""
     members = _zip_members if archive.name.lower().endswith(".zip") else _tar_members
     try:
         files = dict(members(archive))
     except (*DAMAGE, NotImplementedError, RuntimeError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise InputError(f"{archive} is a damaged or unreadable archive: {reason}") from error
+    return needed(files, lambda names: {name: files[name] for name in names})
+
+
+def needed(
+    names: Collection[str], read: Callable[[Sequence[str]], dict[str, bytes]]
+) -> dict[str, bytes]:
+    """Each copy of ggml, with the build files and backend tests of the project that holds it."""
     header = "include/ggml.h"
-    copies = [name.removesuffix(header) for name in files if f"/{name}".endswith(f"/{header}")]
+    copies = [name.removesuffix(header) for name in names if f"/{name}".endswith(f"/{header}")]
     projects = [copy.removesuffix("ggml/") for copy in copies]
     wanted = [rf"{re.escape(copy)}(include|src)/.*" for copy in copies]
     wanted += [
@@ -52,14 +58,13 @@ def needed_files(archive: Path) -> dict[str, bytes]:
         for top in copies + projects
     ]
     pattern = re.compile("|".join(wanted))
-    waiting = list(filter(pattern.fullmatch, files))
-    needed = {}
+    waiting = {name for name in names if pattern.fullmatch(name) and CANDIDATE.search(name)}
+    found: dict[str, bytes] = {}
     while waiting:
-        name = waiting.pop()
-        if name in files and name not in needed:
-            needed[name] = files[name]
-            waiting += upward_includes(name, files[name])
-    return needed
+        found |= (new := read(sorted(waiting)))
+        included = (each for name in new for each in upward_includes(name, new[name]))
+        waiting = {each for each in included if each in names and each not in found}
+    return found
 
 
 def _tar_members(archive: Path) -> Iterator[tuple[str, bytes]]:

@@ -1,7 +1,7 @@
 """One build of a tree, and the forms of its ops, ready to run inputs and to be followed."""
 
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,7 @@ from kernspec.proofs.ggml.replay import Replay
 from kernspec.proofs.ggml.tensor_cases import TensorSpeller
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point, Space, space_of
-from kernspec.proofs.targets import Backend, Lifted, Subject
+from kernspec.proofs.targets import Backend, Lifted, Needs, Subject
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.ops.vocabulary import MACHINE
 from kernspec.spec.trace import Kernel, Location
@@ -83,8 +83,13 @@ class TreeBackend(Backend):
             raise InputError(f"{case} cannot be built: {form.not_understood}")
         return self.subject(form)
 
+    def needs(self) -> Needs:
+        return self.compiled.needs()
+
     def doubts(self, op: str) -> Iterator[str]:
-        return (f.not_understood for f in self.compiled.interface.ops[op] if f.not_understood)
+        return (
+            f.not_understood for f in self.compiled.interface.ops.get(op, ()) if f.not_understood
+        )
 
     def file(self, location: Location | None) -> str:
         """Relative to the tree's root. The harness's own steps count as the backend's."""
@@ -127,8 +132,11 @@ class TreeSubject(Subject):
             space or self.space, point, self.given, self.recorder, constants
         )
 
-    def lift(self, on_compiled: Callable[[], None] = lambda: None) -> Lifted:
-        return self.backend.lifter.lift(self, on_compiled)
+    def spaces(self) -> tuple[Space, Space | None]:
+        return self.backend.lifter.spaces(self)
+
+    def follow(self, valid: Space, supported: Space | None) -> Lifted:
+        return self.backend.lifter.follow(self, valid, supported)
 
     def does_main_work(self, kernel: Kernel) -> bool:
         return bool(names.MAIN_KERNEL.match(kernel.name))

@@ -23,6 +23,7 @@ from kernspec.proofs.ggml.build import Build
 from kernspec.proofs.ggml.builders import builders
 from kernspec.proofs.ggml.interface import read_interface
 from kernspec.proofs.ggml.tree import Tree
+from kernspec.proofs.targets import EVERYTHING
 from kernspec.spec.errors import InputError
 from kernspec.spec.trace import Location
 
@@ -43,6 +44,7 @@ class Compiled:
         self.sources: list[Path] = []
         self.units: list[Path] = []  # a symbol's first definition in this order is the one used
         self.keys: dict[Path, str] = {}
+        self.has_searched_in_vain = False
         self.add_matching(names.BASE_SOURCES)
         self.units += OURS
 
@@ -71,12 +73,24 @@ class Compiled:
             return self.add([self.builders])
         if name.startswith("cublas"):
             return self.add([BLAS])
-        return self.add(units.defining(self.build, name))
+        added = self.add(units.defining(self.build, name))
+        self.has_searched_in_vain |= not added
+        return added
 
     @cached_property
     def builders(self) -> Path:
         text = builders(self.interface.forms)
         return folder_with("units", {"builders.cpp": text.encode()}) / "builders.cpp"
+
+    def needs(self) -> frozenset[str]:
+        """The names of the files that went into the units. Any file may define what none of them
+        does, and a name that is not plain is spelt otherwise in clang's output."""
+        lists = (lookup("included", self.recipe(unit)) for unit in self.units if unit in self.keys)
+        names = {each.name for each in (*self.sources, self.backend_source)}
+        for packed in lists:
+            names |= pickle.loads(packed) if packed else {EVERYTHING}
+        odd = (path.name for path in self.tree.files if not PLAIN_NAME.fullmatch(path.name))
+        return frozenset((*names, *odd, *[EVERYTHING] * self.has_searched_in_vain))
 
     def modules(self, wanted: Sequence[Path] | None = None) -> list[Module]:
         with ThreadPoolExecutor(self.workers) as pool:
@@ -124,7 +138,10 @@ class Compiled:
     def recipe(self, unit: Path) -> str:
         """All that a unit depends on but the contents of the tree's files, wherever the tree is."""
         source = str(unit) if unit in (*OURS, *self.sources) else unit.read_text(errors="replace")
-        spelt = (source, repr(self.flags(unit)), "\n".join(map(str, self.tree.files)))
+        headers = (
+            str(path) for path in self.tree.files if path.suffix not in (".c", ".cpp", ".cu")
+        )
+        spelt = (source, repr(self.flags(unit)), "\n".join(headers))
         return digest(code_digest(), *(each.replace(f"{self.tree.root}/", "") for each in spelt))
 
     def inputs(self, unit: Path, included: frozenset[str]) -> str:

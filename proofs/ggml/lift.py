@@ -26,7 +26,7 @@ from kernspec.proofs.solving.narrow import (
 from kernspec.proofs.solving.space import ARCHITECTURE, Space, device_facts
 from kernspec.proofs.targets import Lifted
 from kernspec.spec.ops.vocabulary import MULTIPROCESSORS, Shape
-from kernspec.spec.terms import Bool, Int, negate, variable
+from kernspec.spec.terms import Bool, Int, negate, shared_variable
 from kernspec.spec.trace import Abort, Event, Frame, Gap, Overflow, Step, Trace
 
 if TYPE_CHECKING:
@@ -61,10 +61,13 @@ class Lifter:
         self.loaded = len(compiled.units)
         self.harness = Harness(compiled.modules(), Recorder(), compiled.is_hidden, self.modules_for)
         cards = compiled.build.architectures
-        position, most = variable(ARCHITECTURE, tuple(range(len(cards)))), MULTIPROCESSORS.most
+        position, most = (
+            shared_variable(ARCHITECTURE, tuple(range(len(cards)))),
+            MULTIPROCESSORS.most,
+        )
         self.machine = {
             ARCHITECTURE: position,
-            "multiprocessors": variable("multiprocessors", range(1, most + 1)),
+            "multiprocessors": shared_variable("multiprocessors", range(1, most + 1)),
         }
         self.harness.give(self.machine)
         self.harness.executor.run_constructors()
@@ -84,19 +87,23 @@ class Lifter:
         new, self.loaded = compiled.units[self.loaded :], len(compiled.units)
         return compiled.modules(new)
 
-    def lift(self, subject: Subject, on_compiled: Callable[[], None] = lambda: None) -> Lifted:
+    def spaces(self, subject: Subject) -> tuple[Space, Space | None]:
         self.harness.executor.add(self.modules_for())
-        on_compiled()
         valid, question = self.settled(subject, subject.space, passed_before_refusal)
         if valid is None:
-            return Lifted(subject.space, None, [question])
+            return subject.space, None
         supported, _ = self.settled(subject, valid, passed, question)
         if supported and (hard := [*chain(*valid.op.companions), *subject.where.parameters]):
             supported = narrowed(supported, question, dict.fromkeys(supported.axes_of(hard)))
-        dispatch = [
+        return valid, supported
+
+    def follow(self, subject: Subject, valid: Space, supported: Space | None) -> Lifted:
+        self.harness.executor.add(self.modules_for())
+        traces = [self.question(subject, valid)]
+        traces += (
             self.dispatch(subject, each) for each in (supported.parts() if supported else ())
-        ]
-        return Lifted(valid, supported, [question, *dispatch])
+        )
+        return Lifted(valid, supported, traces)
 
     def settled(
         self,

@@ -4,22 +4,48 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from kernspec.impl.cache import digest
+from kernspec.proofs.ggml.backend_tests import read_backend_tests
 from kernspec.proofs.ggml.interface import read_interface
-from kernspec.proofs.ggml.tree import open_tree
-from kernspec.proofs.targets import Backend, Cards, Target
+from kernspec.proofs.ggml.tree import BUILD_FILE, Tree
+from kernspec.proofs.targets import EVERYTHING, Backend, Cards, Needs, Target
 from kernspec.spec.ops.vocabulary import Op
 from kernspec.spec.trace import Handover
 
 
 class TreeTarget(Target):
-    def __init__(self, path: Path) -> None:
-        self.tree = open_tree(path)
-        self.digest = self.tree.digest
+    def __init__(self, tree: Tree) -> None:
+        self.tree, self.digest = tree, tree.digest
+        self.prints: dict[Needs, str] = {}
         self.lacks = {Handover: "how a kernel of the tree reads a buffer is not analysed"}
 
     @cached_property
     def ops(self) -> Mapping[str, Sequence[Op]]:
         return {op: [f.op for f in forms] for op, forms in read_interface(self.tree).ops.items()}
+
+    @cached_property
+    def build_digest(self) -> str:
+        """Of what decides which sources are compiled and how, and of how cases are spelt."""
+        files = self.tree.files.items()
+        named = (self.names[path] for path in self.tree.files if "ggml-cuda" in path.parts)
+        scripts = (content for path, content in files if BUILD_FILE.fullmatch(path.name))
+        return digest(*named, *scripts, repr(read_backend_tests(self.tree)))
+
+    @cached_property
+    def names(self) -> dict[Path, str]:
+        return {path: str(path).removeprefix(str(self.tree.root)) for path in self.tree.files}
+
+    def fingerprint(self, needs: Needs) -> str | None:
+        if EVERYTHING in needs:
+            return self.digest
+        if needs not in self.prints:
+            files = self.tree.files.items()
+            own = (self.names[path] + content for path, content in files if path.name in needs)
+            self.prints[needs] = digest(self.build_digest, *own)
+        return self.prints[needs]
+
+    def path(self, file: str) -> Path:
+        return self.tree.root / file
 
     def groups(self, cards: Cards) -> dict[str, Cards]:
         vendors = dict.fromkeys(card.vendor for card in cards)

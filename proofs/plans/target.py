@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -114,14 +114,15 @@ class PlanSubject(Subject):
         trace, routes = tracing.run(*self.call(inputs))
         return Run(point, Trace(trace.root, inputs, CONSTANTS), [each[1:] for each in routes])
 
-    def lift(self, on_compiled: Callable[[], None] = lambda: None) -> Lifted:
-        on_compiled()
-        space, trace = self.space, self.trace(self.space)
-        # What is refused before any fault can happen need not be followed, and bounds get tighter.
-        narrower = plainly_narrowed(space, passed_before(trace.root, is_fault))
-        if narrower is None or narrower is space:
-            return Lifted(space, narrower, [trace])
-        return Lifted(narrower, narrower, [self.trace(narrower)])
+    def spaces(self) -> tuple[Space, Space | None]:
+        """What is refused before any fault can happen need not be followed."""
+        narrower = plainly_narrowed(
+            self.space, passed_before(self.trace(self.space).root, is_fault)
+        )
+        return narrower or self.space, narrower
+
+    def follow(self, valid: Space, supported: Space | None) -> Lifted:
+        return Lifted(valid, supported, [self.trace(valid)])
 
     def trace(self, space: Space) -> Trace:
         inputs = space.completed(space.variables())
@@ -163,6 +164,9 @@ class PlanTarget(Target):
     @property
     def ops(self) -> Mapping[str, Sequence[Op]]:
         return {name: [each.op] for name, each in self.dispatchers.items()}
+
+    def path(self, file: str) -> Path:
+        return PACKAGE / file if (PACKAGE / file).is_file() else Path(file)
 
     def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:
         if options:

@@ -7,7 +7,7 @@ that the question must heed as well.
 
 import itertools
 from collections import deque
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
@@ -96,6 +96,7 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
+        self.given: Bool = True  # of every input that is asked about
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
         self.answers: dict[tuple[Bool, Method], Valuation | Outcome] = {}
@@ -104,13 +105,21 @@ class Prover:
         """Adds witnesses to the searcher's. Returns the undecided architectures, with reasons."""
         return Attempt(self, goal).decide(occasions)
 
+    def sift(self, goal: Goal, candidates: Sequence[Occasion]) -> Iterable[Occasion]:
+        """The occasions that count, with all that must hold for them to."""
+        return candidates
+
+    def excuse(self, goal: Goal, occasion: Occasion, value: Valuation) -> Bool:
+        """True if an input that gets there counts, and otherwise a fact that it breaks."""
+        return True
+
     def solve(self, condition: Bool, method: Method) -> Valuation | Outcome:
         if (condition, method) not in self.answers:
             self.answers[condition, method] = solve(condition, method)
         return self.answers[condition, method]
 
     def on(self, architectures: tuple[int, ...]) -> Bool:
-        return is_among(self.trace.inputs[ARCHITECTURE], architectures)
+        return both(is_among(self.trace.inputs[ARCHITECTURE], architectures), self.given)
 
 
 class Attempt:
@@ -124,6 +133,7 @@ class Attempt:
         self.heeds_all = self.is_rare = False
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
+        self.excuses: dict[object, list[Bool]] = {}  # by occasion
         self.rushes = self.failures = 0
         self.open = self.without_witness()
 
@@ -140,8 +150,9 @@ class Attempt:
         claims = list(dict.fromkeys(each.condition for each in occasions))
         if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
             return {}
+        occasions = self.glance(occasions) if len(occasions) > FEW_OCCASIONS else occasions
+        occasions = list(self.prover.sift(self.goal, occasions))
         if len(occasions) > FEW_OCCASIONS:
-            occasions = self.glance(occasions)
             self.hunt(occasions)
         # A witness spares all further work, and is easiest to find outside a summarised loop.
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
@@ -204,7 +215,8 @@ class Attempt:
         return self.prover.solve(condition, method) is Outcome.IMPOSSIBLE
 
     def facts(self, occasion: Occasion) -> Facts:
-        return self.prover.reach.facts(occasion.frame, occasion.position)
+        facts = self.prover.reach.facts(occasion.frame, occasion.position)
+        return facts | dict.fromkeys(self.excuses.get(occasion[:3], ()), ("excuse", self.goal.site))
 
     def heeded_facts(self, occasion: Occasion) -> list[Bool]:
         facts, kinds = (
@@ -309,7 +321,12 @@ class Attempt:
     def wrong_facts(self, occasion: Occasion, found: Input) -> list[Bool]:
         """The outermost first."""
         value = Valuation({**found, **fitted(self.prover.variables, found)})
-        return [each for each in self.facts(occasion) if not value.holds(each)]
+        if wrong := [each for each in self.facts(occasion) if not value.holds(each)]:
+            return wrong
+        if (excuse := self.prover.excuse(self.goal, occasion, value)) is not True:
+            self.excuses.setdefault(occasion[:3], []).append(excuse)
+            return [excuse]
+        return []
 
     def rush(self, occasion: Occasion, question: Bool, start: Input) -> bool:
         """Whether a witness is found by climbs alone, each heeding all that the last got wrong."""

@@ -1,7 +1,7 @@
 """Running the target's own code, and remembering what the runs have reached."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from kernspec.proofs.solving.goals import Goal, Occasion, occasions
 from kernspec.proofs.solving.implied import name_of
@@ -12,14 +12,23 @@ from kernspec.spec.terms import high, low
 from kernspec.spec.terms.nodes import Valuation
 from kernspec.spec.trace import Location, Trace, without_template_arguments
 
+Reached = Callable[[Run], Iterable[tuple[Goal, Occasion]]]
 STARTS_A_SITE, OTHER_STARTS = 6, 10
 
 
 class Searcher:
     """Remembers every goal that a run has reached, whatever it was run for."""
 
-    def __init__(self, space: Space, rules: Sequence[Rule], replay: Callable[[Point], Run]) -> None:
+    def __init__(
+        self,
+        space: Space,
+        rules: Sequence[Rule],
+        replay: Callable[[Point], Run],
+        reached: Reached | None = None,
+    ) -> None:
+        """`reached` tells what a run counts for, where that is not just what the rules say."""
         self.space, self.rules, self.replay = space, rules, replay
+        self.reached = reached or (lambda run: occasions(run.trace, rules))
         self.random = random.Random(0)
         self.runs: dict[tuple[tuple[str, int], ...], tuple[Run, dict[Goal, Occasion]]] = {}
         self.witnesses: dict[Goal, dict[int, Point]] = {}  # by architecture
@@ -30,7 +39,7 @@ class Searcher:
         key = tuple(sorted(point.items()))
         if key not in self.runs:
             run = self.replay(point)
-            reached = dict(reversed(list(occasions(run.trace, self.rules))))
+            reached = dict(reversed(list(self.reached(run))))
             self.runs[key] = run, reached
             for goal in reached:
                 self.witnesses.setdefault(goal, {}).setdefault(point[ARCHITECTURE], point)

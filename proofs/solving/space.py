@@ -48,6 +48,16 @@ def device_facts(architectures: tuple[Architecture, ...], position: Int) -> dict
     return {name: look_up(dict(enumerate(f[name] for f in facts)), position) for name in facts[0]}
 
 
+@cache
+def variables_for(
+    values: tuple[tuple[str, Sequence[int]], ...], limits: tuple[tuple[tuple[str, ...], int], ...]
+) -> dict[str, Int]:
+    given = {name: variable(name, each) for name, each in values}
+    for names, most in limits:
+        limit_product(tuple(given[name] for name in names if low(given[name]) > 0), most)
+    return given
+
+
 @frozen(eq=False)
 class Space:
     op: Op
@@ -114,7 +124,7 @@ class Space:
         return max(LARGEST_TENSOR // self.types[n].size * self.types[n].block for n in numbers)
 
     def variables(self) -> dict[str, Int]:
-        """New variables, one for each axis."""
+        """One for each axis. Spaces with the same values and limits have the same variables."""
         values = {
             n: (a.ordinary,) if a.parameter.shorthand else a.values for n, a in self.axes.items()
         }
@@ -122,11 +132,11 @@ class Space:
             for name in self.axes_of(shape.sizes):
                 if isinstance(old := values[name], range):
                     values[name] = range(old.start, min(old.stop, self.most_values(shape) + 1))
-        given = {name: variable(name, each) for name, each in values.items()}
-        for shape in self.shapes:
-            sizes = (given[name] for name in self.axes_of(shape.sizes))
-            limit_product(tuple(each for each in sizes if low(each) > 0), self.most_values(shape))
-        return given
+        limits = ((tuple(self.axes_of(each.sizes)), self.most_values(each)) for each in self.shapes)
+        spelt = (
+            (n, each if isinstance(each, range) else tuple(each)) for n, each in values.items()
+        )
+        return dict(variables_for(tuple(spelt), tuple(limits)))
 
     def tied(self, point: Point) -> Point:
         return point | {name: point[axis] for name, axis in self.ties.items()}

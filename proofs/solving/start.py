@@ -29,7 +29,9 @@ def with_supported_ordinary(searcher: Searcher, question: Trace) -> Searcher:
     for lead in leads(searcher, question):
         if is_supported(point := searcher.point_of(lead, question)):
             point = Minimiser(searcher, is_supported, point).run()
-            return Searcher(space.with_ordinary(point), searcher.rules, searcher.replay)
+            return Searcher(
+                space.with_ordinary(point), searcher.rules, searcher.replay, searcher.reached
+            )
     return searcher
 
 

@@ -50,19 +50,18 @@ def launches_fit_the_device(trace: Trace) -> Iterator[Claim]:
     """Grid, block and dynamic shared memory fit the device."""
     for launch in trace.events(Launch):
         for limit in launch.limits:
-            yield within(
-                limit, launch, f"launches {without_template_arguments(launch.kernel.name)}"
-            )
+            kernel = without_template_arguments(launch.kernel.name)
+            yield within(limit, launch, "launches {kernel}", kernel)
     for request in trace.events(SharedMemoryRequest):
         yield within(request.limit, request, "opts in")
 
 
-def within(limit: Limit, event: Event, action: str) -> Claim:
+def within(limit: Limit, event: Event, action: str, kernel: str = "") -> Claim:
     return Claim(
         limit.holds,
         at=event,
         otherwise=f"{action} with {limit.name} {{value}}, outside {{least}} to {{most}}",
-        values={"value": limit.value, "least": limit.least, "most": limit.most},
+        values={"value": limit.value, "least": limit.least, "most": limit.most, "kernel": kernel},
     )
 
 

@@ -40,6 +40,12 @@ def variable(name: str, values: range | Iterable[int]) -> Int:
     return table(Variable(name, min(listed), max(listed), listed), listed)
 
 
+@cache
+def shared_variable(name: str, values: range | tuple[int, ...]) -> Int:
+    """The same variable for all who ask alike, so that two traces can be compared."""
+    return variable(name, values)
+
+
 def look_up(entries: Mapping[int, int], key: Int) -> Int:
     """The entry for an enumeration's value."""
     found = leaf_by_leaf(lambda value, _: entries[value], key, 0)

@@ -5,11 +5,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kernspec.checking import check
+    from kernspec.diffing import diff
     from kernspec.explaining import explain
     from kernspec.spec.errors import InputError
 
-__all__ = ["InputError", "check", "explain"]
-_HOMES = {"InputError": "spec.errors", "check": "checking", "explain": "explaining"}
+__all__ = ["InputError", "check", "diff", "explain"]
+_HOMES = {
+    "InputError": "spec.errors",
+    "check": "checking",
+    "diff": "diffing",
+    "explain": "explaining",
+}
 
 
 def __getattr__(name: str) -> object:

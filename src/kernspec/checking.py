@@ -1,114 +1,117 @@
-"""`check`: proves rules on a target, or finds inputs that break them."""
+"""`check`: proves rules on a target, or finds inputs that break them, or that newly do."""
 
-import gc
 import math
 import os
-import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from kernspec.impl import cache
-from kernspec.impl.identity import code_digest
-from kernspec.impl.workers import Progress, Watcher, run_all
+from kernspec.accepting import with_acceptances
+from kernspec.impl.workers import Progress, Watcher
+from kernspec.jobs import Analysis, Request
 from kernspec.proofs.results import VERDICTS, Check, Result
-from kernspec.proofs.targets import Cards, Target
+from kernspec.proofs.targets import Backend, Target
+from kernspec.settings import settings_for
 from kernspec.spec.rules import RULES, Rule
-from kernspec.targets import Named, cards_named, open_target, ops_for, rules_for
-
-
-@frozen
-class Job:
-    """What is checked on one group of cards."""
-
-    target: Target
-    cards: Cards
-    rules: tuple[Rule, ...]
-    options: dict[str, str]
-    where: str
-
-    def key(self, op: str) -> str | None:
-        asked = (self.cards, [each.name for each in self.rules], self.options, self.where, op)
-        return self.target.digest and cache.digest(code_digest(), self.target.digest, repr(asked))
-
-    def stored(self, op: str) -> bytes | None:
-        key = self.key(op)
-        return cache.lookup("checks", key) if key else None
+from kernspec.targets import Named, open_base, open_target, request_for
 
 
 def check(
     target: Named = None,
     *,
+    base: Named = None,
     ops: Iterable[str] = (),
     rules: Iterable[str] = (),
     architectures: Iterable[str] = (),
     options: Mapping[str, str] | None = None,
     where: str = "",
+    settings: str | os.PathLike[str] | None = None,
     watcher: Watcher = lambda *_: None,
 ) -> Check:
     """Checks a ggml tree or a source archive of one; with no target, our own kernels.
 
-    Empty `ops`, `rules` and `architectures` mean the defaults. `options` are the tree's CMake
-    options. Raises `InputError` for bad input.
+    With a `base`, a path or a git revision, only what is new since then counts. Empty `ops`,
+    `rules` and `architectures` mean those of kernspec.toml, or of the file `settings`, or else the
+    defaults. `options` are the tree's CMake options. Raises `InputError` for bad input.
     """
-    cards, opened = cards_named(architectures), open_target(target)
-    chosen = tuple(rules_for(opened, rules))
-    wanted = ops_for(opened, ops, chosen, where)
-    jobs = {
-        name: Job(opened, group, chosen, dict(options or {}), where)
-        for name, group in opened.groups(cards).items()
-    }
-    stored = {(op, name): job.stored(op) for op in wanted for name, job in jobs.items()}
-    workers = max(len(os.sched_getaffinity(0)) // len(jobs), 1)
-    missing = {name: [op for op in wanted if stored[op, name] is None] for name in jobs}
-    analyses = {n: partial(analyse, jobs[n], missing[n], workers) for n in jobs if missing[n]}
-    for name, found in run_all(analyses, watcher).items():
-        stored |= {(op, name): packed for op, packed in found.items()}
-    merged = merge([part for each in stored.values() if each for part in pickle.loads(each)])
-    return evolve(merged, domain={**merged.domain, **({"where": where} if where else {})})
+    head, own = open_target(target), settings_for(target, settings)
+    request = request_for(head, own, ops, rules, architectures, options, where)
+    version = None if base is None else open_base(base, target)
+    targets = [version.target, head] if version else [head]
+    run = partial(checked, targets, watcher)
+    outcome = with_acceptances(run(request), own.accepted, head, request, run)
+    limits = {f"where ({op})": text for op, text in own.domain.items() if op in request.where}
+    domain = outcome.domain | limits | ({"where": where} if where else {})
+    notes = (*outcome.notes, *([version.remark] if version and version.remark else ()))
+    return evolve(outcome, domain=domain, base=version and version.name, notes=notes)
 
 
-def analyse(job: Job, ops: Sequence[str], workers: int, progress: Progress) -> dict[str, bytes]:
-    from kernspec.proofs.survey import check_ops
+def checked(targets: Sequence[Target], watcher: Watcher, request: Request) -> Check:
+    by_op = (Regressing if targets[1:] else Checking)(targets, request).run(watcher)
+    outcome = merge([part for parts in by_op.values() for part in parts])
+    touched = {each.op for each in outcome.results}
+    untouched = tuple(op for op in request.where if op not in touched) if targets[1:] else ()
+    return evolve(outcome, untouched=untouched)
 
-    gc.disable()  # terms live as long as the process, so looking for garbage only costs time
-    progress("configuring", 0.0)
-    builds = [
-        check_ops(backend, ops, job.rules, job.where, job.target.lacks, workers, progress)
-        for backend in job.target.backends(job.cards, job.options, workers)
-    ]
-    progress("done", 1.0)
-    packed = {op: pickle.dumps([each[op] for each in builds]) for op in ops}
-    for op in ops:
-        if key := job.key(op):
-            cache.store("checks", key, packed[op])
-    return packed
+
+class Checking(Analysis[Check]):
+    def rules_of(self, op: str) -> list[Rule]:
+        return [rule for rule in self.request.rules if rule.speaks_of(op)]
+
+    def of(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+        from kernspec.proofs.analysis import check_op
+
+        where, lacks = self.request.where[op], self.targets[0].lacks
+        return check_op(backends[0], op, self.rules_of(op), where, lacks, progress)
+
+    def unknown(self, backends: Sequence[Backend], op: str, reason: str) -> Check:
+        from kernspec.proofs.verdicts import Tally
+
+        tally = Tally(op, backends[-1].architectures, backends[-1].file)
+        tally.doubt(reason)
+        results = (each for rule in self.rules_of(op) for each in tally.results(rule))
+        return Check({}, (), tuple(evolve(r, new=True) if backends[1:] else r for r in results))
+
+
+class Regressing(Checking):
+    def of(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+        from kernspec.proofs.comparison.regressions import Regressions, Versions
+        from kernspec.proofs.comparison.sites import Sites
+
+        progress("following both versions", 0.1)
+        versions = Versions(backends[0], backends[1], Sites(*self.targets))
+        regressions = Regressions(versions, op, self.rules_of(op), self.request.where[op])
+        if not regressions.has_changed:
+            return Check({}, (), ())
+        return regressions.check(self.at_base(backends[0], op, progress), progress)
+
+    def at_base(self, backend: Backend, op: str, progress: Progress) -> Check:
+        if op not in self.targets[0].ops:
+            return Check({}, (), ())
+        plain = Checking(self.targets[:1], evolve(self.request, cards=backend.architectures))
+        (outcome,) = plain.stored(op) or [plain.with_needs([backend], True, op, progress)]
+        return outcome
 
 
 def merge(parts: Sequence[Check]) -> Check:
     """One result for each cause, whichever builds it was found in."""
     results: dict[object, Result] = {}
     for result in (result for part in parts for result in part.results):
-        key = (result.rule, result.op, result.verdict, result.cause)
+        key = (result.rule, result.op, result.verdict, result.cause, result.change)
         if earlier := results.get(key):
             better = min(earlier, result, key=rarity)
             results[key] = evolve(better, archs=earlier.archs + result.archs)
         else:
             results[key] = result
-    ordered = sorted(
-        results.values(),
-        key=lambda each: (
-            VERDICTS.index(each.verdict),
-            rarity(each),
-            list(RULES).index(each.rule),
-            each.file or "",
-            each.line or 0,
-        ),
-    )
     domain = {name: text for part in parts for name, text in part.domain.items()}
     assumptions = dict.fromkeys(each for part in parts for each in part.assumptions)
-    return Check(domain, tuple(assumptions), tuple(ordered))
+    return Check(domain, tuple(assumptions), tuple(sorted(results.values(), key=rank)))
+
+
+def rank(result: Result) -> tuple[object, ...]:
+    rule = list(RULES).index(result.rule)
+    return VERDICTS.index(result.verdict), rarity(result), rule, result.file or "", result.line or 0
 
 
 def rarity(result: Result) -> tuple[int, ...]:

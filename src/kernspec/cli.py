@@ -34,47 +34,101 @@ Defines = Annotated[
 Format = Annotated[Literal["text", "json"], typer.Option("--format")]
 
 
+Ops = Annotated[
+    list[str] | None, typer.Option("--op", metavar="OP", help="Only this op. Repeatable.")
+]
+Cards = Annotated[
+    list[str] | None,
+    typer.Option("--arch", metavar="ARCH", help="As in sm_89 or gfx1100. Repeatable."),
+]
+Conditions = Annotated[
+    list[str] | None,
+    typer.Option("--where", metavar="EXPR", help="Narrows the domain, as in 'nb <= 8'."),
+]
+SettingsFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="In place of the target's kernspec.toml.")
+]
+
+
 @app.command()
 def check(
     target: Annotated[
-        Path | None, typer.Argument(help=f"{TARGET_HELP} Left out: our own kernels.")
+        Path | None,
+        typer.Argument(help=f"{TARGET_HELP} Left out: our own kernels, or . with --base."),
     ] = None,
-    op: Annotated[
-        list[str] | None, typer.Option("--op", metavar="OP", help="Only this op. Repeatable.")
+    base: Annotated[
+        str | None, typer.Option(metavar="REV|PATH", help="Fail only for what is new since this.")
     ] = None,
+    op: Ops = None,
     rule: Rules = None,
-    arch: Annotated[
-        list[str] | None,
-        typer.Option("--arch", metavar="ARCH", help="As in sm_89 or gfx1100. Repeatable."),
-    ] = None,
+    arch: Cards = None,
     define: Defines = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help="Narrows the domain, as in 'hsk == 128 and nb <= 8'."),
-    ] = None,
+    where: Conditions = None,
     scope: Annotated[Literal["host", "kernel"] | None, typer.Option()] = None,
-    output: Format = "text",
+    settings: SettingsFile = None,
+    output: Annotated[
+        Literal["text", "json", "github", "sarif", "junit"], typer.Option("--format")
+    ] = "text",
     test_lines: Annotated[
         bool, typer.Option("--test-lines", help="Show each witness as test-backend-ops input.")
     ] = False,
 ) -> None:
     """Prove the rules for every input, or find inputs that break them."""
-    from kernspec import checking, reports
+    from kernspec import checking, targets
+    from kernspec.reports.formats import check_report
 
     if scope == "kernel":
         fail("nothing was checked: every rule so far has host scope", NOTHING_CHECKED)
-    conditions = where or []
+    target = Path() if target is None and base is not None else target
     with progress_bars() as watcher:
         outcome = checking.check(
             target,
+            base=base,
             ops=op or (),
             rules=rule or (),
             architectures=arch or (),
             options=assignments("-D", define),
-            where=" and ".join(f"({each})" if conditions[1:] else each for each in conditions),
+            where=targets.conjunction(*where or ()),
+            settings=settings,
             watcher=watcher,
         )
-    print(reports.as_json(outcome) if output == "json" else reports.as_text(outcome, test_lines))
+    print(check_report(outcome, output, target, test_lines))
+    raise typer.Exit(outcome.status)
+
+
+@app.command()
+def diff(
+    base: Annotated[str, typer.Argument(help="A path, or a git revision.")],
+    head: Annotated[str, typer.Argument(help="Likewise. `.` includes uncommitted changes.")],
+    op: Ops = None,
+    arch: Cards = None,
+    define: Defines = None,
+    where: Conditions = None,
+    settings: SettingsFile = None,
+    output: Annotated[Literal["text", "json", "markdown"], typer.Option("--format")] = "text",
+    test_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the examples for test-backend-ops --test-file."),
+    ] = None,
+) -> None:
+    """Show which inputs a change reroutes, and prove that no others have changed."""
+    from kernspec import diffing, targets
+    from kernspec.reports.formats import difference_report, write_test_file
+
+    with progress_bars() as watcher:
+        outcome = diffing.diff(
+            base,
+            head,
+            ops=op or (),
+            architectures=arch or (),
+            options=assignments("-D", define),
+            where=targets.conjunction(*where or ()),
+            settings=settings,
+            watcher=watcher,
+        )
+    print(difference_report(outcome, output))
+    if test_file:
+        write_test_file(outcome, test_file)
     raise typer.Exit(outcome.status)
 
 
@@ -100,6 +154,7 @@ def explain(
     """Show the route, scratch and launches of cases, and the rules that they break."""
     from kernspec import explaining, reports
     from kernspec.case_files import read_cases
+    from kernspec.reports.text import as_text
 
     numbers = assignments("--machine", machine)
     for name, value in numbers.items():
@@ -116,7 +171,7 @@ def explain(
             environment=assignments("--env", env),
             watcher=watcher,
         )
-    print(reports.as_json(outcome) if output == "json" else reports.as_text(outcome))
+    print(reports.as_json(outcome) if output == "json" else as_text(outcome))
     raise typer.Exit(outcome.status)
 
 
@@ -182,7 +237,7 @@ def progress_bars() -> Iterator[Callable[[str, str, float], None]]:
 
 
 def fail(message: str, status: int) -> None:
-    from kernspec.reports import printable
+    from kernspec.reports.text import printable
 
     print(f"kernspec: {printable(message)}", file=sys.stderr)
     sys.exit(status)

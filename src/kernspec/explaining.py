@@ -7,6 +7,7 @@ from kernspec.impl.workers import Progress, Watcher, run_all
 from kernspec.proofs.cases import fields_of, op_of
 from kernspec.proofs.explanation import explained
 from kernspec.proofs.results import Explanation
+from kernspec.settings import settings_for
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.ops.vocabulary import MACHINE
@@ -38,13 +39,14 @@ def explain(
         fields_of(case)
     given = machine_inputs(machine or {}) | environment_inputs(environment or {})
     opened = open_target(target)
+    options = settings_for(target).options | dict(options or {})
     chosen = rules_for(opened, rules)
     for case in cases:
         known("op", op_of(case), opened.ops)
 
     def job(progress: Progress) -> Explanation:
         progress("compiling", 0.0)
-        (backend,) = opened.backends((card,), options or {}, len(os.sched_getaffinity(0)))
+        (backend,) = opened.backends((card,), options, len(os.sched_getaffinity(0)))
         with backend:
             used = backend.subject_of(cases[0]).space.ordinary(0) | given
             progress("running", 0.9)

@@ -1,13 +1,16 @@
 """From what a user names to a target, and to the ops, rules and cards that are asked of it."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from kernspec.jobs import Request
 from kernspec.proofs.targets import Cards, Target
+from kernspec.settings import Settings
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES, architecture_named
-from kernspec.spec.errors import known
-from kernspec.spec.rules import Rule, rules_named
+from kernspec.spec.errors import InputError, known
+from kernspec.spec.rules import RULES, Rule, rules_named
 from kernspec.spec.where import Where
 
 Named = str | os.PathLike[str] | Target | None
@@ -23,8 +26,59 @@ def open_target(named: Named) -> Target:
 
         return PlanTarget(DISPATCHERS, "own")
     from kernspec.proofs.ggml.target import TreeTarget
+    from kernspec.proofs.ggml.tree import open_tree
 
-    return TreeTarget(Path(named))
+    return TreeTarget(open_tree(Path(named)))
+
+
+class Version(NamedTuple):
+    name: str
+    target: Target
+    remark: str = ""  # why it may not be what the user meant
+
+
+def open_base(named: Named, checkout: Named) -> Version:
+    """A path, or else a revision of the repository that holds `checkout`."""
+    if named is None or isinstance(named, Target):
+        return Version("the base", open_target(named))
+    if checkout is None or isinstance(checkout, Target):
+        raise InputError("--base needs a TARGET, such as . for the checkout that you are in")
+    from kernspec.proofs.ggml.revisions import open_version
+    from kernspec.proofs.ggml.target import TreeTarget
+
+    tree, remark = open_version(os.fspath(named), Path(checkout))
+    return Version(os.fspath(named), TreeTarget(tree), remark)
+
+
+def checkout_of(*versions: Named) -> Path:
+    """The first that is a folder, or else the current one."""
+    paths = (Path(each) for each in versions if isinstance(each, str | os.PathLike))
+    return next((each for each in paths if os.path.isdir(each)), Path())  # noqa: PTH112
+
+
+def request_for(
+    target: Target,
+    settings: Settings,
+    ops: Iterable[str],
+    rules: Iterable[str],
+    architectures: Iterable[str],
+    options: Mapping[str, str] | None,
+    where: str,
+) -> Request:
+    """What is named takes the place of the settings, but for options and `where`, which add."""
+    cards = cards_named(list(architectures) or settings.architectures)
+    chosen = rules_for(target, named := list(rules))
+    chosen += (RULES[each] for each in settings.policies if not named and RULES[each] not in chosen)
+    for op, text in settings.domain.items():
+        ops_for(target, [op], chosen, text)
+    wanted = ops_for(target, list(ops) or settings.ops, chosen, where)
+    conditions = {op: conjunction(settings.domain.get(op, ""), where) for op in wanted}
+    return Request(cards, settings.options | dict(options or {}), conditions, tuple(chosen))
+
+
+def conjunction(*conditions: str) -> str:
+    given = [each for each in conditions if each.strip()]
+    return " and ".join(f"({each})" if given[1:] else each for each in given)
 
 
 def cards_named(names: Iterable[str]) -> Cards:

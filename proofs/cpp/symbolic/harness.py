@@ -12,7 +12,7 @@ from kernspec.proofs.cpp.symbolic.memory import OFFSET_BITS, Contents
 from kernspec.proofs.cpp.symbolic.paths import PathEnds, join
 from kernspec.proofs.cpp.symbolic.program import Program
 from kernspec.spec.ops.vocabulary import LONGEST_VARIABLE
-from kernspec.spec.terms import Bool, Int, choose, variable
+from kernspec.spec.terms import Bool, Int, choose, shared_variable
 from kernspec.spec.trace import Location, Step
 
 MOST_REGIONS = 1024  # keeps their addresses below 2^63
@@ -64,10 +64,12 @@ class Harness:
     def read_environment(self, call: Activation, name_address: Int) -> Int:
         name = call.text(name_address)
         if name not in self.environment:
-            letters = (variable(f"${name}[{at}]", range(128)) for at in range(LONGEST_VARIABLE))
+            letters = (
+                shared_variable(f"${name}[{at}]", range(128)) for at in range(LONGEST_VARIABLE)
+            )
             text = Contents(LONGEST_VARIABLE + 1, dict(enumerate((1, x) for x in letters)), None)
             address = self.executor.program.new_object(text) << OFFSET_BITS
-            self.environment[name] = choose(variable(f"${name}", (0, 1)) == 1, address, 0)
+            self.environment[name] = choose(shared_variable(f"${name}", (0, 1)) == 1, address, 0)
         return self.environment[name]
 
     def region(self, call: Activation, key: Int) -> Int:

@@ -32,6 +32,7 @@ MOST_UNDECIDED_ITERATIONS = 66  # enough for a loop over the bits of a 64-bit wo
 MOST_UNCOUNTED_ITERATIONS = 9  # for a loop with no variable that counts in constants
 MOST_CELLS = 4  # of one object
 UNFINISHED = Unfinished()
+LOOP_VARIABLES: dict[object, tuple[Int, ...]] = {}  # for all programs, which may be compared
 
 
 @define
@@ -40,7 +41,6 @@ class LoopMemory:
 
     too_long: set[object] = field(factory=set)
     bounds_that_held: dict[object, list[frozenset[Guess]]] = field(factory=dict)
-    variables: dict[object, tuple[Int, ...]] = field(factory=dict)
     nesting: int = 0
 
 
@@ -176,11 +176,11 @@ class Loop:
         memory, on_entry = self.call.executor.loops, frozenset(conjuncts(self.entry.when))
         steps = self.call.steps[self.marks[0] :]
         events = tuple((frozenset(conjuncts(step.when)) - on_entry, step.what) for step in steps)
-        key = (recurrence, self.place, events)
-        if key not in memory.variables:
+        key = (recurrence, events)
+        if key not in LOOP_VARIABLES:
             hints = memory.bounds_that_held.setdefault(self.place, [])
-            memory.variables[key] = any_iteration(recurrence, hints)
-        return memory.variables[key]
+            LOOP_VARIABLES[key] = any_iteration(recurrence, hints)
+        return LOOP_VARIABLES[key]
 
 
 @cache

@@ -1,30 +1,32 @@
-"""Results as text and as JSON."""
+"""Results as text."""
 
-import json
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from attrs import AttrsInstance, asdict
-
-from kernspec.proofs.results import VERDICTS, Check, Explained, Explanation, Result, Witness
+from kernspec.proofs.results import (
+    VERDICTS,
+    Change,
+    Check,
+    Difference,
+    Explained,
+    Explanation,
+    Result,
+    Witness,
+)
 from kernspec.spec.sizes import size_in_words
 
-SCHEMA = 1
 WIDTH = 100
 MOST_OPS_IN_FULL = 1  # of more, what is proved is shown in a table
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-def as_json(outcome: AttrsInstance) -> str:
-    content = asdict(outcome, filter=lambda field, _: field.name != "cause")
-    return json.dumps({"schema": SCHEMA, **content}, indent=2)
-
-
-def as_text(outcome: Check | Explanation, test_lines: bool = False) -> str:
+def as_text(outcome: Check | Explanation | Difference, test_lines: bool = False) -> str:
     if isinstance(outcome, Check):
         lines = check_lines(outcome, test_lines)
+    elif isinstance(outcome, Difference):
+        lines = difference_lines(outcome)
     else:
         lines = (line for case in outcome.cases for line in case_lines(case, outcome))
     return printable("\n".join(lines).rstrip())
@@ -95,30 +97,71 @@ def op_table(results: Sequence[Result]) -> Iterator[str]:
     yield ""
 
 
+def heading(result: Result, check: Check) -> str:
+    remarks = {
+        "new site": f"new since {check.base}",
+        "more inputs": f"an old fault that more inputs reach than at {check.base}",
+        "newly unknown": f"new since {check.base}",
+        "fixed": f"fixed since {check.base}",
+    }
+    remark = remarks.get(result.change or "")
+    return f"{result.rule} ({remark})" if remark else result.rule
+
+
+def details(result: Result, test_lines: bool = False) -> Iterator[str]:
+    yield f"  {result.message}"
+    if result.verdict == "unknown" or not result.witness:
+        yield from (entry("op", result.op), entry("on", " ".join(result.archs)))
+        return
+    if not result.has_contract:
+        yield f"  ({result.op} has no caller contract: callers may never give this input)"
+    yield entry("route", route_text(result.witness.route))
+    yield entry("when", pairs(result.witness.matters) or "any ordinary input")
+    yield entry("on", " ".join(result.archs))
+    yield from witness_lines(result.witness, test_lines)
+
+
+def tally(check: Check) -> str:
+    accepted = sum(bool(each.accepted) for each in check.results)
+    ending = f", {accepted} accepted" if accepted else ""
+    counts = Counter(each.verdict for each in check.results if not each.accepted)
+    if check.base is None:
+        return ", ".join(f"{counts[each]} {each.replace('-', ' ')}" for each in VERDICTS) + ending
+    new = Counter(each.verdict for each in check.results if each.counts)
+    old = Counter(r.change for r in check.results if r.new is False and not r.accepted)
+    return (
+        f"since {check.base}: {new['violated']} new, {new['unknown']} newly unknown, "
+        f"{old['fixed']} fixed, {old['unchanged']} as before{ending}; "
+        f"{len(check.untouched)} ops untouched"
+    )
+
+
 def check_lines(check: Check, test_lines: bool) -> Iterator[str]:
-    yield "domain"
-    yield wrapped(pairs(check.domain, ": ").replace(" to ", "..") + ".")
-    yield "assumptions"
-    yield from (wrapped(each, "  - ") for each in check.assumptions)
-    yield ""
-    doubts: dict[tuple[str, str, str, tuple[str, ...]], list[str]] = {}
-    for result in check.results:
+    if check.assumptions:
+        yield from ("domain", wrapped(pairs(check.domain, ": ").replace(" to ", "..") + "."))
+        yield from ("assumptions", *(wrapped(each, "  - ") for each in check.assumptions), "")
+    doubts: dict[object, list[Result]] = {}
+    for result in (each for each in check.results if each.counts):
         if result.verdict == "unknown":
             key = (place(result), result.op, result.message, result.archs)
-            doubts.setdefault(key, []).append(result.rule)
-        elif result.verdict == "violated" and result.witness:
-            yield f"{place(result)}: error: {result.rule}"
-            yield f"  {result.message}"
-            if not result.has_contract:
-                yield f"  ({result.op} has no caller contract: callers may never give this input)"
-            yield entry("route", route_text(result.witness.route))
-            yield entry("when", pairs(result.witness.matters) or "any ordinary input")
-            yield entry("on", " ".join(result.archs))
-            yield from witness_lines(result.witness, test_lines)
-            yield ""
-    for (where, op, reason, archs), rules in doubts.items():
-        yield from (f"{where}: unknown: {', '.join(rules)}", f"  {reason}")
-        yield from (entry("op", op), entry("on", " ".join(archs)), "")
+            doubts.setdefault(key, []).append(result)
+        else:
+            yield f"{place(result)}: error: {heading(result, check)}"
+            yield from (*details(result, test_lines), "")
+    for *others, last in doubts.values():
+        rules = ", ".join([*(each.rule for each in others), heading(last, check)])
+        yield from (f"{place(last)}: unknown: {rules}", *details(last), "")
+    for result in check.results:
+        if result.change == "fixed":
+            yield from (f"{place(result)}: {heading(result, check)}", f"  {result.message}")
+            yield from (entry("op", result.op), entry("on", " ".join(result.archs)), "")
+        elif result.accepted:
+            yield from (f"{place(result)}: accepted: {result.rule}", wrapped(result.accepted), "")
+    yield from proof_lines(check, test_lines) if check.base is None else ()
+    yield from (*check.notes, tally(check))
+
+
+def proof_lines(check: Check, test_lines: bool) -> Iterator[str]:
     many = len({each.op for each in check.results}) > MOST_OPS_IN_FULL
     if many:
         yield from op_table(check.results)
@@ -128,8 +171,39 @@ def check_lines(check: Check, test_lines: bool) -> Iterator[str]:
             yield from (wrapped(result.message), entry("on", " ".join(result.archs)))
             yield from witness_lines(result.witness, test_lines) if result.witness else ()
             yield ""
-    counts = Counter(each.verdict for each in check.results)
-    yield ", ".join(f"{counts[each]} {each.replace('-', ' ')}" for each in VERDICTS)
+
+
+def example_lines(change: Change) -> Iterator[tuple[str, str]]:
+    witness = change.witness
+    yield "case", f"{witness.case} on {witness.arch}"
+    if witness.needs:
+        yield "needs", pairs(witness.needs)
+    for label, side in (("before", change.example_before), ("after", change.example_after)):
+        if side and (side.kernels or side.reserved or side.faults):
+            facts = [*side.kernels, f"{size_in_words(side.reserved)} beyond the output"]
+            yield label, "; ".join(facts + ["then a fault"] * side.faults)
+    if witness.test_line:
+        yield "c++", witness.test_line
+
+
+def closing_line(outcome: Difference) -> str:
+    if outcome.unknown:
+        return "More may have changed."
+    return f"Proved: nothing {'else ' if outcome.changes else ''}has changed."
+
+
+def difference_lines(outcome: Difference) -> Iterator[str]:
+    for change in outcome.changes:
+        alike = change.before == change.after
+        yield f"{change.op}: {change.before}" + (
+            ", with other instances or scratch" if alike else f" → {change.after}"
+        )
+        yield from (entry("on", " ".join(change.archs)), entry("when", change.when))
+        yield from (*(entry(*each) for each in example_lines(change)), "")
+    for doubt in outcome.unknown:
+        yield from (f"{doubt.op}: unknown", f"  {doubt.reason}")
+        yield from (entry("on", " ".join(doubt.archs)), "")
+    yield closing_line(outcome)
 
 
 def case_lines(case: Explained, explanation: Explanation) -> Iterator[str]:
