@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from kernspec.proofs.cases import Speller
-from kernspec.proofs.solving.encoding import GLANCING
+from kernspec.proofs.solving.encoding import GLANCING, INTEGERS
 from kernspec.proofs.solving.implied import name_of
-from kernspec.proofs.solving.smt import Outcome, solve
+from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
 from kernspec.proofs.solving.space import ARCHITECTURE
 from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both, negate
 from kernspec.spec.terms.arithmetic import linear_form
@@ -48,6 +48,10 @@ def guesses(region: Bool, inputs: Mapping[str, Int]) -> Iterator[tuple[Guess, Bo
                 case [(left, 1), (right, -1)] if left and right:
                     yield Guess(f"{left} == {right}", ""), node
                     yield Guess(f"{left} != {right}", ""), negate(node)
+    flags = [name for name in inputs if name.endswith("_quantized")]
+    if flags[1:]:
+        either = f"{' or '.join(name.removesuffix('_quantized') for name in flags)} is quantized"
+        yield Guess(f"({either})", ""), any_of(inputs[name] == 1 for name in flags)
     yield from ((Guess(name, "in"), any_of(each)) for name, each in listed.items() if each)
 
 
@@ -71,12 +75,20 @@ def implied(region: Bool, candidates: Mapping[Guess, Bool]) -> dict[Guess, Bool]
 def in_words(
     region: Bool, usual: Bool, example: Valuation, inputs: Mapping[str, Int], speller: Speller
 ) -> str:
-    """As `--where` takes it, but for the environment. What all `usual` inputs meet is left out."""
+    """What all `usual` inputs meet is left out."""
     offered = dict(guesses(region, inputs))
     held = implied(region, {guess: each for guess, each in offered.items() if example(each)})
     news = held.keys() - implied(usual, held).keys()
     words = []
-    for subject in dict.fromkeys(guess.subject for guess in held if guess in news):
+    subjects = dict.fromkeys(guess.subject for guess in held if guess in news)
+    told = {
+        name: all_of(held[guess] for guess in held if guess.subject == name) for name in subjects
+    }
+    for subject in sorted(told, key=lambda name: (Guess(name, "in") in held, name in inputs)):
+        others = (each for name, each in told.items() if name != subject)
+        if is_impossible(all_of([*others, negate(told[subject])]), INTEGERS):
+            del told[subject]
+    for subject in told:
         own = [guess for guess in held if guess.subject == subject]
         options = [guess for guess in offered if guess.subject == subject]
         words += about(subject, own, [g for g in own if g in news], options, speller)

@@ -94,14 +94,11 @@ class NewOnly(Prover):
             *conjuncts(occasion.condition),
         }
 
-    def sift(self, goal: Goal, candidates: Sequence[Occasion]) -> Iterator[Occasion]:
-        for occasion in candidates:
-            olds = self.olds(goal, occasion).get(arguments_of(occasion), [])
-            known = self.known(occasion) if olds else set()
-            rests = sorted((self.old_parts(each) - known for each in olds), key=len)[:NEAREST]
-            condition = all_of([occasion.condition, *(negate(all_of(each)) for each in rests)])
-            if condition is not False:
-                yield occasion._replace(condition=condition)
+    def further_facts(self, goal: Goal, occasion: Occasion) -> list[Bool]:
+        olds = self.olds(goal, occasion).get(arguments_of(occasion), [])
+        known = self.known(occasion) if olds else set()
+        rests = sorted((self.old_parts(each) - known for each in olds), key=len)[:NEAREST]
+        return [self.given, *(negate(all_of(each)) for each in rests)]
 
     def excuse(self, goal: Goal, occasion: Occasion, value: Valuation) -> Bool:
         for old in (each for olds in self.olds(goal, occasion).values() for each in olds):

@@ -7,7 +7,7 @@ that the question must heed as well.
 
 import itertools
 from collections import deque
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
@@ -28,7 +28,7 @@ from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
-from kernspec.proofs.solving.space import ARCHITECTURE
+from kernspec.proofs.solving.space import ARCHITECTURE, Point
 from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
@@ -49,6 +49,7 @@ SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
 ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
+HALVINGS = 2  # of a goal's occasions, where only some inputs are asked about
 HUNTS = 2  # for each line
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
 MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
@@ -96,7 +97,7 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
-        self.given: Bool = True  # of every input that is asked about
+        self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
         self.answers: dict[tuple[Bool, Method], Valuation | Outcome] = {}
@@ -105,9 +106,9 @@ class Prover:
         """Adds witnesses to the searcher's. Returns the undecided architectures, with reasons."""
         return Attempt(self, goal).decide(occasions)
 
-    def sift(self, goal: Goal, candidates: Sequence[Occasion]) -> Iterable[Occasion]:
-        """The occasions that count, with all that must hold for them to."""
-        return candidates
+    def further_facts(self, goal: Goal, occasion: Occasion) -> list[Bool]:
+        """What else must hold of an input for it to count."""
+        return []
 
     def excuse(self, goal: Goal, occasion: Occasion, value: Valuation) -> Bool:
         """True if an input that gets there counts, and otherwise a fact that it breaks."""
@@ -119,7 +120,7 @@ class Prover:
         return self.answers[condition, method]
 
     def on(self, architectures: tuple[int, ...]) -> Bool:
-        return both(is_among(self.trace.inputs[ARCHITECTURE], architectures), self.given)
+        return is_among(self.trace.inputs[ARCHITECTURE], architectures)
 
 
 class Attempt:
@@ -150,8 +151,11 @@ class Attempt:
         claims = list(dict.fromkeys(each.condition for each in occasions))
         if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
             return {}
-        occasions = self.glance(occasions) if len(occasions) > FEW_OCCASIONS else occasions
-        occasions = list(self.prover.sift(self.goal, occasions))
+        if len(occasions) > FEW_OCCASIONS or self.prover.given is not True:
+            occasions = self.glance(occasions, 0 if self.prover.given is True else HALVINGS)
+        for each in occasions:
+            self.excuses[each[:3]] = self.prover.further_facts(self.goal, each)
+        occasions = [each for each in occasions if False not in self.excuses.get(each[:3], ())]
         if len(occasions) > FEW_OCCASIONS:
             self.hunt(occasions)
         # A witness spares all further work, and is easiest to find outside a summarised loop.
@@ -179,12 +183,17 @@ class Attempt:
                 count = 4 if self.heeds_all or count == 1 else 1
         return {each: self.undecided[each] for each in self.open if each in self.undecided}
 
-    def glance(self, occasions: Sequence[Occasion]) -> Sequence[Occasion]:
+    def glance(self, occasions: Sequence[Occasion], halvings: int = 0) -> Sequence[Occasion]:
         """Those that the branches on the way to them do not plainly rule out."""
-        question = both(self.prover.reach.by_branches(occasions), self.cards())
-        if is_within(question, LARGEST_GLANCE):
-            return () if self.is_impossible(question, GLANCING) else occasions
-        return occasions
+        question = all_of(
+            [self.prover.reach.by_branches(occasions), self.cards(), self.prover.given]
+        )
+        if is_within(question, LARGEST_GLANCE) and self.is_impossible(question, GLANCING):
+            return ()
+        if not halvings or len(occasions) <= FEW_OCCASIONS:
+            return occasions
+        halves = occasions[: len(occasions) // 2], occasions[len(occasions) // 2 :]
+        return [each for half in halves for each in self.glance(half, halvings - 1)]
 
     def hunt(self, occasions: Sequence[Occasion]) -> None:
         """Climbs to each line from runs that got near, before thousands are ruled out."""
@@ -253,7 +262,7 @@ class Attempt:
                 return self.give_up(occasion, GAVE_UP)
             starts = [found]
             if not (wrong := self.wrong_facts(occasion, found)):
-                if not self.replays(found):
+                if not self.replays(occasion, found):
                     return self.give_up(occasion, NO_REPLAY)
             elif self.rushes >= MOST_RUSHES or not self.rush(
                 occasion, all_of([question, *wrong]), found
@@ -338,21 +347,36 @@ class Attempt:
             if found is None:
                 break
             if not (wrong := self.wrong_facts(occasion, found)):
-                return self.replays(found)
+                return self.replays(occasion, found)
             question, starts = all_of([question, *wrong]), [found, start]
         return False
 
-    def replays(self, found: Input) -> bool:
-        searcher = self.searcher
-        fitting = Valuation({**found, **fitted(self.prover.variables, found)})
-        point = searcher.point_of(fitting, self.prover.trace)
-        nearby = searcher.around(point, 0 if self.goal.kind == "gap" else RUNS_A_LEAD)
-        if searcher.reaches(self.goal, point) or any(
-            searcher.reaches(self.goal, p) for p in nearby
-        ):
+    def replays(self, occasion: Occasion, found: Input) -> bool:
+        searcher, trace = self.searcher, self.prover.trace
+
+        def points() -> Iterator[Point]:
+            given = {**found, **fitted(self.prover.variables, found)}
+            yield searcher.point_of(Valuation(given), trace)
+            if self.goal.kind != "gap":
+                point = searcher.point_of(Valuation(self.tidied(occasion, given)), trace)
+                yield from searcher.around(point, RUNS_A_LEAD)
+
+        if any(searcher.reaches(self.goal, each) for each in points()):
             before, self.open = self.open, self.without_witness()
             return self.open != before
         return False
+
+    def tidied(self, occasion: Occasion, found: dict[str, int]) -> dict[str, int]:
+        """With ordinary values wherever the trace lets them get there too."""
+        space, variables = self.searcher.space, self.prover.variables
+        ordinary = fitted(variables, space.tied(space.ordinary(found.get(ARCHITECTURE, 0))))
+        conditions = [way_of(occasion), *self.facts(occasion)]
+        for variable in variables:
+            changed = found | {variable.name: ordinary[variable.name]}
+            smaller = not variable.limits or changed[variable.name] < found[variable.name]
+            if smaller and changed != found and all(map(Valuation(changed).holds, conditions)):
+                found = changed
+        return found
 
     def give_up(self, occasion: Occasion, reason: str) -> bool:
         self.failures += 1
