@@ -103,7 +103,7 @@ def test_a_diff_sees_support_instances_and_scratch(tree):
     difference = kernspec.diff(tree(), tree(*edits), **CARD)
     found = {(each.before, each.after): each for each in difference.changes}
     assert not difference.unknown and len(found) == 3
-    assert "hsk >= 257" in found["refused", "flash_attn_tile"].when
+    assert "hsk >= 265" in found["refused", "flash_attn_tile"].when
     assert "nb >= 17 and nb <= 32" in found["flash_attn_tile", "flash_attn_tile"].when
     assert found["flash_attn_ext_vec", "flash_attn_ext_vec"].example_after.reserved == 256
 

@@ -495,7 +495,7 @@ def explained(tree: Path, rule: str, witness: Witness) -> Explained:
 
 
 def test_the_example_keeps_every_default_rule_on_every_default_architecture() -> None:
-    check = kernspec.check()
+    check = kernspec.check(EXAMPLE)
     everywhere = tuple(each.name for each in DEFAULT_ARCHITECTURES)
     assert [(each.rule, each.verdict, each.archs) for each in check.results] == [
         (rule, "proved", everywhere) for rule in DEFAULT_RULES
@@ -672,14 +672,14 @@ def test_a_conversion_that_bypasses_the_table_is_unknown(checked: Checked) -> No
 
 @pytest.mark.parametrize("where", ["nb > 5 and nb < 5", "hsk == 48"], ids=["empty", "refused"])
 def test_no_rule_applies_where_nothing_is_supported(where: str) -> None:
-    check = kernspec.check(architectures=["sm_89"], where=where)
+    check = kernspec.check(EXAMPLE, architectures=["sm_89"], where=where)
     assert verdicts(check) == {(rule, "not-applicable") for rule in DEFAULT_RULES}
     assert check.status == 3
 
 
 def test_a_rule_whose_premise_is_never_met_is_not_applicable() -> None:
     rules = ["supported-runs", "vec-eligible", POLICY]
-    check = kernspec.check(architectures=["sm_89"], rules=rules, where="hsk == 96")
+    check = kernspec.check(EXAMPLE, architectures=["sm_89"], rules=rules, where="hsk == 96")
     assert verdicts(check) == {
         ("supported-runs", "proved"),
         ("vec-eligible", "not-applicable"),

@@ -35,7 +35,9 @@ def guesses(region: Bool, inputs: Mapping[str, Int]) -> Iterator[tuple[Guess, Bo
         if (name := name_of(term)) and name[0] != "$" and isinstance(node, AtMost):
             yield Guess(name, "<=", bound), node
             yield Guess(name, ">=", bound + 1), negate(node)
-            listed.setdefault(name, []).extend([node] * (bound == term.low))
+            if bound == term.low:  # a test for the least value is written as a bound
+                yield Guess(name, "!=", bound), negate(node)
+                listed.setdefault(name, []).append(node)
         elif name and name[0] != "$":
             yield Guess(name, "!=", bound), negate(node)
             listed.setdefault(name, []).append(node)
@@ -107,7 +109,7 @@ def about(
     least = max([values[0], *(guess.value for guess in held if guess.relation == ">=")])
     most = min([values[-1], *(guess.value for guess in held if guess.relation == "<=")])
     if not isinstance(values, range) or Guess(name, "in") in held:
-        named = {g.value for g in offered if g.relation == "!="} | lowest(offered)
+        named = {g.value for g in offered if g.relation == "!="}
         left = sorted(each for each in named - excluded if least <= each <= most)
         texts = [speller.text(name, each) for each in left]
         return [f"{name} in ({', '.join(texts)})" if texts[1:] else f"{name} == {texts[0]}"]
@@ -119,9 +121,3 @@ def about(
         *(g for g in news if least <= g.value <= most and g.relation == "!="),
     ]
     return [f"{name} {each.relation} {speller.text(name, each.value)}" for each in shown]
-
-
-def lowest(offered: list[Guess]) -> set[int]:
-    """A test for the least value of a range is written as a bound."""
-    bounds = [guess.value for guess in offered if guess.relation == "<="]
-    return {min(bounds)} if bounds else set()

@@ -51,6 +51,7 @@ FACTS_A_ROUND = 2
 ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
 HALVINGS = 2  # of a goal's occasions, where only some inputs are asked about
 HUNTS = 2  # for each line
+INFLATIONS = 4  # for each hunt
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
 MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
 NO_REPLAY = "Z3 cannot rule it out, and no input that it suggests replays"
@@ -212,8 +213,18 @@ class Attempt:
             if near:
                 point, alike = self.searcher.random.choice(near)
                 start = self.searcher.space.tied(point)
+                if self.goal in self.searcher.witnesses:
+                    self.inflate(near)
                 occasion = min(alike[:FEW_OCCASIONS], key=lambda o: len(self.wrong_facts(o, start)))
                 self.rush(occasion, both(way_of(occasion), self.cards()), start)
+
+    def inflate(self, near: Sequence[tuple[Point, Sequence[Occasion]]]) -> None:
+        """What other cards reach, this one may too: by another route, and at larger sizes."""
+        searcher = self.searcher
+        for point, alike in searcher.random.sample(near, min(len(near), INFLATIONS)):
+            if point[ARCHITECTURE] in self.open:
+                searcher.inflate(self.goal, point, alike[0].frame.function)
+                self.open = self.without_witness()
 
     def cards(self) -> Bool:
         """Those on which it is still worth looking."""

@@ -75,6 +75,26 @@ class Searcher:
                 if self.reaches(goal, self.moved(point, architecture)):
                     break
 
+    def inflate(self, goal: Goal, point: Point, function: str) -> None:
+        """Makes one size after another as large as it can be while the run still gets there."""
+        point = point | self.largest_machine()
+        sizes = [axis for axis in self.space.axes.values() if axis.parameter.kind == "size"]
+        for axis in sorted(sizes, key=lambda each: each.values[-1]):
+            for value in (n for n in (axis.values[-1], axis.values[-1] // 32) if n in axis.values):
+                if value <= point[axis.name]:
+                    break
+                larger = point | {axis.name: value}
+                run, reached = self.examine(larger)
+                if goal in reached:
+                    return
+                if any(call.function == function for route in run.routes for call in route):
+                    point = larger
+                    break
+
+    def largest_machine(self) -> Point:
+        axes = (self.space.axes[name] for name in self.space.machine)
+        return {axis.name: axis.values[-1] for axis in axes if axis.parameter.kind == "size"}
+
     def plain(self, point: Point) -> Point:
         """With dense tensors and nothing unusual, which the solver has no reason to prefer."""
         kinds = ("layout", "stride", "order")
@@ -107,9 +127,8 @@ class Searcher:
         """With some sizes at an extreme. A trace only bounds what a long loop computes, so an input
         that it allows may need more to get a real run there."""
         sizes = [axis for axis in self.space.axes.values() if axis.parameter.kind == "size"]
-        largest = {a.name: a.values[-1] for a in sizes if a.name in self.space.machine}
         for turn in range(count):
-            changed = point | (largest if turn % 3 < 2 else {})
+            changed = point | (self.largest_machine() if turn % 3 < 2 else {})
             for axis in self.random.sample(sizes, min(turn // 3 % 5, len(sizes))):
                 value = self.random.choice((axis.values[-1], axis.ordinary, self.draw(axis)))
                 changed |= dict.fromkeys(self.companions(axis.name), value)

@@ -62,7 +62,7 @@ template <int ROW_BYTES, int ALIGNMENT, int THREADS> struct StagedRows {
                 u8* to = tile + index * PITCH + at;
                 const i64 start = room_before(row) + at;
                 if (at >= end) store(to, Words4{});
-                else if (start < 0 || start + CHUNK > extent) store(to, load_part(tensor + start, -least<i64>(start, 0), end - at));
+                else if (start < 0 || start + CHUNK > extent) copy_part(to, tensor + start, -least<i64>(start, 0), end - at);
                 else queue.start(to, tensor + start, least(end - at, CHUNK));
             }
         }

@@ -53,7 +53,7 @@ template <int SIZE, bool ALIGNED, bool SPREAD> struct Staging {
             u8* target = to + row * PITCH + chunk;
             const i64 place = start + offset - tensor.start;
             if (size > 0 && place >= 0 && place + CHUNK <= tensor.size) queue.start(target, start + offset, size);
-            else store(target, load_part(start + offset, -least<i64>(place, 0), size));
+            else copy_part(target, start + offset, -least<i64>(place, 0), size);
         }
     }
 };

@@ -8,10 +8,9 @@ namespace kernspec {
 constexpr int CHUNK = 16;  // bytes that one instruction copies, between addresses aligned to it
 
 // The bytes of a chunk from `start` up to `end`, which are even, among zeros.
-DEVICE Words4 load_part(const u8* from, int start, int end) {
-    Vector<u16, CHUNK / 2> pieces;
-    UNROLL for (int at = 0; at < CHUNK; at += 2) pieces.at[at / 2] = start <= at && at < end ? load<u16>(from + at) : 0;
-    return bit_cast<Words4>(pieces);
+// It is for the ends of tensors, so it saves registers rather than time.
+DEVICE void copy_part(u8* to, const u8* from, int start, int end) {
+    NO_UNROLL for (int at = 0; at < CHUNK; at += 2) store<u16>(to + at, start <= at && at < end ? load<u16>(from + at) : 0);
 }
 
 #if ON_CUDA
@@ -32,7 +31,8 @@ struct CopyQueue {
 #if NVIDIA_SM >= 80
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(size));
 #else
-        store(to, size == CHUNK ? load<Words4>(from) : load_part(from, 0, size));
+        if (size == CHUNK) start(to, from);
+        else copy_part(to, from, 0, size);
 #endif
     }
     DEVICE void end_batch() {
@@ -60,7 +60,7 @@ struct CopyQueue {
         if (started - landed == CAPACITY) simt_fail("has too many copies in flight");
         if (u64(from) % CHUNK) simt_fail("copies from a misaligned address");
         copies[started++ % CAPACITY] = {load<Words4>(from), to, batch};
-        if (size < CHUNK) copies[(started - 1) % CAPACITY].words = load_part(from, 0, size);
+        if (size < CHUNK) copy_part(reinterpret_cast<u8*>(&copies[(started - 1) % CAPACITY].words), from, 0, size);
         store(to, Words4{~0u, ~0u, ~0u, ~0u});
     }
     void end_batch() { ++batch; }
