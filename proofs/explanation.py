@@ -9,7 +9,6 @@ from kernspec.proofs.solving.goals import goals_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point
 from kernspec.proofs.targets import Backend
-from kernspec.proofs.verdicts import message_of
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
@@ -41,7 +40,7 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
         if goal.kind == "gap":
             unknown = goal.text
         elif goal.kind == "breaks" and occasion.claim:
-            message = message_of(occasion.claim)
+            message = occasion.claim.message
             faults.append(Fault(goal.rule, message, backend.file(at), at.line if at else 0))
     free = not given.keys() >= OTHER_MACHINES[0].keys()
     others = [

@@ -157,3 +157,18 @@ class Explanation:
         if any(each.violations for each in self.cases):
             return 1
         return 3 if any(each.unknown for each in self.cases) else 0
+
+
+@frozen
+class PlannedCase:
+    arch: str
+    multiprocessors: int
+    case: str
+    kernels: tuple[str, ...]  # that do the main work
+
+
+@frozen
+class OpPlan:
+    cases: tuple[PlannedCase, ...]
+    boundaries: dict[str, list[int]]  # for a size, the values at which dispatch may change
+    unplanned: dict[str, str]  # kernels that may be reachable and have no case, with the reason

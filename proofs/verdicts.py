@@ -1,7 +1,7 @@
 """From goals that were reached, ruled out or left undecided to the results of one op."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -13,8 +13,7 @@ from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.search import Searcher
 from kernspec.spec.architectures import Architecture
-from kernspec.spec.rules import Claim, Rule
-from kernspec.spec.sizes import size_in_words
+from kernspec.spec.rules import Rule
 from kernspec.spec.trace import Location
 
 
@@ -24,18 +23,6 @@ class Shown(NamedTuple):
     witness: Witness
     run: Run
     occasion: Occasion
-
-
-def message_of(claim: Claim) -> str:
-    values: Mapping[str, object] = claim.values or {}
-    return claim.otherwise.format_map(
-        {
-            name: size_in_words(value)
-            if name.endswith("bytes") and isinstance(value, int)
-            else value
-            for name, value in values.items()
-        }
-    )
 
 
 class Tally:
@@ -102,7 +89,7 @@ class Tally:
     def witnessed(self, rule: Rule, verdict: Verdict, goal: Goal, archs: set[int]) -> Result:
         witness, run, occasion = self.shown[goal]()
         assert occasion.claim
-        result = self.result(rule, verdict, archs, message_of(occasion.claim))
+        result = self.result(rule, verdict, archs, occasion.claim.message)
         return evolve(
             self.placed(result, run.steps[occasion.position].at or NOWHERE),
             witness=witness,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kernspec.spec.errors import InputError, known
 
@@ -98,3 +98,11 @@ def architecture_named(name: str) -> Architecture:
     if name.lower().startswith(("mp_", "musa")):
         raise InputError(f"{name} is a MUSA architecture, and kernspec does not analyse MUSA")
     return ARCHITECTURES[known("architecture", name, ARCHITECTURES)]
+
+
+def reported(major: int, minor: int, shared_most: int) -> Architecture:
+    """An NVIDIA card. One that is not listed is described by what it says of itself."""
+    name = f"sm_{major}{minor}"
+    return ARCHITECTURES.get(name) or evolve(
+        ARCHITECTURES["sm_120"], name=name, major=major, minor=minor, shared_most=shared_most
+    )

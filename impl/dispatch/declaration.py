@@ -1,25 +1,33 @@
 """A dispatcher with all that `check` and `fuzz` need to know of it."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kernspec.impl.dispatch.interface import WIDEST_LOAD, Operand, Plan
 from kernspec.spec.errors import InputError
 from kernspec.spec.formats import FORMATS, BlockFormat
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, Op
+from kernspec.spec.semantics import Semantics
 
 
 @frozen(eq=False)
-class Dispatcher:
+class Operation:
     op: Op
     # From the op's parameters to the function's arguments, both by name. A type is given as its
     # `BlockFormat`, and any other enumeration as a name. It is traced like the function.
     arguments: Callable[..., dict[str, Any]]
     operands: tuple[str, ...]  # those of the arguments that are an `Operand`, or None
+    formats: tuple[BlockFormat, ...] = field(default=tuple(FORMATS.values()), kw_only=True)
+    semantics: Semantics | None = field(default=None, kw_only=True)  # which `fuzz` needs
+
+
+@frozen(eq=False)
+class Dispatcher(Operation):
     function: Callable[..., Plan]  # which takes a `Device` first
-    formats: tuple[BlockFormat, ...] = tuple(FORMATS.values())
+    folder: Path | None = field(default=None, kw_only=True)  # of its kernels, if they are not ours
 
 
 def strided(

@@ -71,9 +71,9 @@ class Graph:
     def view(
         self, source: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int = 0
     ) -> Tensor:
-        """`shape` has four axes, and `strides` the bytes along the first three."""
-        sizes = in_ggml_order(shape)
-        return self.made(self.ggml.ggml_view_4d, source, *sizes, *reversed(strides), offset)
+        """`strides` has the bytes along each axis but the last."""
+        steps = [*reversed(strides), *[strides[0] * shape[0]] * (DIMENSIONS - len(shape))]
+        return self.made(self.ggml.ggml_view_4d, source, *in_ggml_order(shape), *steps, offset)
 
     def attention(
         self,
@@ -82,15 +82,23 @@ class Graph:
         v: Tensor,
         mask: Tensor | None = None,
         sinks: Tensor | None = None,
+        rows: Tensor | None = None,
         *,
         scale: float,
         max_bias: float = 0.0,
         softcap: float = 0.0,
         precision: str = "f32",
+        most_unmasked: int = 0,
     ) -> Tensor:
         """FLASH_ATTN_EXT. Operands are [sequence, head, row, value], the result has row first."""
         ggml = self.ggml
-        result = self.made(ggml.ggml_flash_attn_ext, q, k, v, mask, scale, max_bias, softcap)
+        numbers = (scale, max_bias, softcap)
+        if rows is None:
+            result = self.made(ggml.ggml_flash_attn_ext, q, k, v, mask, *numbers)
+        else:
+            result = self.made(ggml.ggml_flash_attn_ext_rows, q, k, v, mask, rows, *numbers)
+        if most_unmasked:
+            ggml.ggml_flash_attn_ext_set_n_kv_max(result, most_unmasked)
         if sinks is not None:
             ggml.ggml_flash_attn_ext_add_sinks(result, sinks)
         newer = ggml.has("ggml_prec_set_acc")

@@ -57,6 +57,7 @@ class Headers:
         self.text = COMMENT.sub(" ", "\n".join(texts))
         self.macros = {name: int(value) for name, value in NUMBER_MACRO.findall(self.text)}
         self.handles = set(re.findall(r"typedef[^;(]*\*\s*(\w+)\s*;", self.text))
+        self.handles |= set(re.findall(r"typedef[^;(]*\(\s*\*\s*(\w+)\s*\)", self.text))
         self.structs: dict[str, type[ctypes.Structure]] = {}
 
     def unreadable(self, what: str) -> InputError:

@@ -100,7 +100,8 @@ class Library:
     @cached_property
     def precisions(self) -> dict[str, int]:
         values = self.headers.enumeration("ggml_prec")
-        return {name.removeprefix("GGML_PREC_").lower(): value for name, value in values.items()}
+        named = {name.removeprefix("GGML_PREC_").lower(): value for name, value in values.items()}
+        return {"def": 0, **named}  # as test-backend-ops prints it
 
     @cached_property
     def devices(self) -> dict[str, int]:
@@ -123,6 +124,13 @@ class Backend:
         if not self.handle:
             raise InputError(f"ggml cannot start its device {device}")
         self.buffer_type = library.ggml_backend_get_default_buffer_type(self.handle)
+
+    def use_threads(self, count: int) -> None:
+        """For a backend that has threads."""
+        registry = self.library.ggml_backend_dev_backend_reg(self.library.devices[self.device])
+        name = b"ggml_backend_set_n_threads"
+        if address := self.library.ggml_backend_reg_get_proc_address(registry, name):
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int)(address)(self.handle, count)
 
     def synchronize(self) -> None:
         self.library.ggml_backend_synchronize(self.handle)

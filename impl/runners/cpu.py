@@ -33,6 +33,10 @@ _ONE_LAUNCH = threading.Lock()  # the scheduler and each kernel's shared memory 
 class KernelFault(Exception):
     """A launch did something that is undefined on a GPU, or that it did not declare."""
 
+    def __init__(self, launch: Launch, what: str) -> None:
+        super().__init__(f"{launch.kernel.name} {what}")
+        self.kernel = launch.kernel.name
+
 
 class _Launch(ctypes.Structure):
     _fields_ = (
@@ -72,6 +76,11 @@ class CpuRunner:
                 pool.map(self._library, instances_of(plans, self.device.architecture, self.folder))
             )
 
+    def load(self, plan: Plan) -> None:
+        """Likewise, in this thread."""
+        for instance in instances_of([plan], self.device.architecture, self.folder):
+            self._library(instance)
+
     def run(self, plan: Plan, arrays: Mapping[str, Array]) -> None:
         """`arrays` has each operand, and `OUTPUT`, by name."""
         self.run_at(plan, {name: array.ctypes.data for name, array in arrays.items()})
@@ -92,16 +101,14 @@ class CpuRunner:
 
     def _launch(self, launch: Launch, addresses: Mapping[str, int]) -> None:
         instance = instance_of(launch, self.device.architecture, self.folder)
-        library, name = self._library(instance), launch.kernel.name
+        library = self._library(instance)
         x, y, z = launch.block
         if min(*launch.grid, x, y, z) < 1 or x * y * z > min(
             launch.kernel.most_threads, MOST_THREADS
         ):
-            raise KernelFault(
-                f"{name} is launched with grid {launch.grid} and block {launch.block}"
-            )
+            raise KernelFault(launch, f"is launched with grid {launch.grid}, block {launch.block}")
         if launch.shared > self.device.architecture.shared_most:
-            raise KernelFault(f"{name} asks for {launch.shared} B of shared memory")
+            raise KernelFault(launch, f"asks for {launch.shared} B of shared memory")
         shared = guarded_bytes(launch.shared, SHARED_ALIGNMENT)
         description = _Launch(
             ctypes.cast(library.simt_kernel, ctypes.c_void_p),
@@ -113,7 +120,7 @@ class CpuRunner:
         with _ONE_LAUNCH:
             if failure := _scheduler().simt_launch(ctypes.byref(description)):
                 block = tuple((ctypes.c_int * 6).in_dll(_scheduler(), "simt")[3:])
-                raise KernelFault(f"{name}, block {block}: {failure.decode()}")
+                raise KernelFault(launch, f"in block {block}: {failure.decode()}")
 
 
 @cache
@@ -134,7 +141,7 @@ def _held_to_regions(launch: Launch, scratch: Mapping[str, Array], output: Array
         for start, end in sorted((each.start, each.end) for each in regions if each.buffer == name):
             if not 0 <= start <= end <= size:
                 declared = f"bytes {start} to {end} of {name}, which has {size}"
-                raise KernelFault(f"{launch.kernel.name} declares {declared}")
+                raise KernelFault(launch, f"declares {declared}")
             gaps.append(slice(reached, max(start, reached)))
             reached = max(reached, end)
         return [*gaps, slice(reached, size)]
@@ -155,6 +162,6 @@ def _held_to_regions(launch: Launch, scratch: Mapping[str, Array], output: Array
     for name, start, part, before in kept:
         if len(changed := np.flatnonzero(part != before)):
             where = f"byte {start + changed[0]} of {name}"
-            raise KernelFault(f"{launch.kernel.name} writes {where}, which it does not declare")
+            raise KernelFault(launch, f"writes {where}, which it does not declare")
     for part, before in hidden:
         part[:] = before

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import cupy
-from attrs import evolve
 from cupy_backends.cuda.api import driver, runtime
 
 from kernspec.impl.dispatch.interface import Device, Launch, Plan, Pointer, round_up
 from kernspec.impl.runners import rtc
+from kernspec.impl.runners.guards import POISON
 from kernspec.impl.runners.instances import (
     KERNELS,
     Instance,
@@ -24,12 +24,13 @@ from kernspec.impl.runners.instances import (
     instance_of,
     instances_of,
 )
-from kernspec.spec.architectures import ARCHITECTURES, Architecture, architecture_named
+from kernspec.spec.architectures import Architecture, architecture_named, reported
 
 SCRATCH_SPACING = 256  # bytes
 MOST_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 STATIC_SHARED = 1  # CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
 EARLY_LAUNCH = 6  # CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+FAULTS = (driver.CUDADriverError, runtime.CUDARuntimeError)
 
 # From a size and a stream, to an object that keeps the memory reserved, and its address.
 Allocator = Callable[[int, int], tuple[object, int]]
@@ -135,6 +136,10 @@ class Program:
             _owner, address = allocate(self._total, stream)
             for name, offset in self._scratch:
                 addresses[name] = address + offset
+        self.start_on(addresses, stream)
+
+    def start_on(self, addresses: Mapping[str, int], stream: int) -> None:
+        """`addresses` has the scratch too."""
         with self._lock:
             for launch in self._launches:
                 launch.start(addresses, stream)
@@ -182,12 +187,25 @@ class CupyRunner:
 def _architecture(properties: Mapping[str, Any]) -> Architecture:
     if runtime.is_hip:
         return architecture_named(properties["gcnArchName"].decode().partition(":")[0])
-    major, minor = properties["major"], properties["minor"]
-    # A card that is not listed is described by what it says of itself.
-    return ARCHITECTURES.get(f"sm_{major}{minor}") or evolve(
-        ARCHITECTURES["sm_120"],
-        name=f"sm_{major}{minor}",
-        major=major,
-        minor=minor,
-        shared_most=properties["sharedMemPerBlockOptin"],
-    )
+    return reported(properties["major"], properties["minor"], properties["sharedMemPerBlockOptin"])
+
+
+class Pool:
+    """Gives blocks as `driver.Card` does, but from CuPy's pool, so with no holes around them."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[int, Any] = {}
+
+    def reset(self) -> None:
+        self.blocks.clear()
+
+    def allocate(self, size: int, alignment: int, at_start: bool, data: Any = None) -> int:
+        block = cupy.full(size, POISON, cupy.uint8) if data is None else cupy.asarray(data)
+        self.blocks[block.data.ptr] = block
+        return int(block.data.ptr)
+
+    def synchronize(self) -> None:
+        runtime.deviceSynchronize()
+
+    def read(self, address: int, size: int) -> Any:
+        return self.blocks[address][:size].get()

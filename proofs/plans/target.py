@@ -1,60 +1,32 @@
 """Dispatchers in Python, as a target."""
 
-import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from kernspec.impl.dispatch.declaration import Dispatcher
-from kernspec.impl.dispatch.interface import Device, Operand
 from kernspec.proofs.cases import Speller, op_of
-from kernspec.proofs.plans.events import Describer, Outcome
+from kernspec.proofs.plans.events import Describer
+from kernspec.proofs.plans.inputs import CONSTANTS, conditions_of, dispatched, plan_space
 from kernspec.proofs.python import tracing
 from kernspec.proofs.python.values import lifted, one_of, real
 from kernspec.proofs.solving.narrow import is_fault, passed_before, plainly_narrowed
 from kernspec.proofs.solving.run import Run
-from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space, space_of
+from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.targets import Backend, Cards, Lifted, Subject, Target
-from kernspec.spec.architectures import Architecture
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.ops.vocabulary import MULTIPROCESSORS, ElementType, Inputs, Op
-from kernspec.spec.terms import Bool, Int, look_up, negate
+from kernspec.spec.ops.vocabulary import Inputs, Op
+from kernspec.spec.terms import negate
 from kernspec.spec.trace import Excluded, Frame, Kernel, Location, Step, Trace
-from kernspec.spec.where import Where
 
 PACKAGE = Path(__file__).resolve().parents[2]
-CONSTANTS = {"kv_stride": 1}  # a plan's kernels take any number of keys
 ASSUMPTIONS = (
     "Host scope: a kernel reads and writes the regions that its launch declares, in the formats"
     " declared, and has the launch bounds declared. `fuzz` holds kernels to that.",
     "A run ends at its first fault, so a rule says nothing of what would follow another rule's"
     " violation. A refusal, by InputError, is no fault.",
 )
-
-
-def dispatched(
-    dispatcher: Dispatcher, architecture: Architecture, multiprocessors: int, given: dict[str, Any]
-) -> Outcome:
-    """The function that is traced."""
-    arguments = dispatcher.arguments(**given)
-    plan = dispatcher.function(Device(architecture, multiprocessors), **arguments)
-    return Outcome(plan, plan.output.extent, formats_of(arguments, dispatcher.operands))
-
-
-def formats_of(arguments: Mapping[str, Operand | None], names: Sequence[str]) -> dict[str, Any]:
-    return {name: format_of(arguments.get(name)) for name in names}
-
-
-def format_of(operand: Operand | None) -> Any:
-    return None if operand is None else operand.format
-
-
-def plan_space(dispatcher: Dispatcher, cards: Cards, where: str = "") -> Space:
-    formats = enumerate(dispatcher.formats)
-    types = {n: ElementType(f.name, n, f.values, f.size, f.quantized) for n, f in formats}
-    op = dispatcher.op
-    return space_of(op, cards, types, {}, set(), Where(where, op), (MULTIPROCESSORS,))
 
 
 def python_values(dispatcher: Dispatcher, space: Space, inputs: Inputs) -> dict[str, Any]:
@@ -70,16 +42,6 @@ def python_values(dispatcher: Dispatcher, space: Space, inputs: Inputs) -> dict[
             value = real(term) if parameter.kind == "float" else lifted(term)
         values[parameter.name] = value
     return values
-
-
-def conditions_of(space: Space, inputs: Inputs) -> Iterator[tuple[Bool, str]]:
-    yield from space.conditions(inputs)
-    for shape in space.shapes:
-        most: Int = space.most_values(shape)
-        if shape.type in space.axes:
-            limits = {n: space.most_values(shape, {str(shape.type): n}) for n in space.types}
-            most = look_up(limits, inputs[str(shape.type)])
-        yield math.prod(inputs[name] for name in shape.sizes) <= most, "a tensor is too large"
 
 
 class PlanSubject(Subject):

@@ -1,5 +1,6 @@
 """The inputs that a check ranges over, as numbers and as terms."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 
@@ -106,6 +107,13 @@ class Space:
                 halves = (range(values[0], at), range(at, values[-1] + 1))
                 parts = [part.narrowed({name: half}) for part in parts for half in halves]
         return parts
+
+    def work(self, point: Point) -> int:
+        """Roughly, the multiplications that an input takes."""
+        later = {name for each in self.op.companions for name in each[1:]}
+        sizes = (p.name for p in self.op.parameters if p.kind == "size" and p.name not in later)
+        others = {size: point.get(other, 0) for size, other in self.op.also_counts}
+        return math.prod(max(point[name], others.get(name, 0)) for name in sizes)
 
     def axes_of(self, names: Sequence[str]) -> list[str]:
         return [self.ties.get(name, name) for name in names]

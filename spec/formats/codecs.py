@@ -37,6 +37,12 @@ def restore(format: BlockFormat, data: Array) -> Array:
     return unrotate(format.rotation, values) if format.rotation else values
 
 
+def stored(format: BlockFormat, values: Array) -> tuple[Array, Array]:
+    """The bytes, and what they stand for."""
+    data = encode(format, values)
+    return data, restore(format, data)
+
+
 def rotate(rotation: Rotation, values: Array) -> Array:
     return _hadamard(values, rotation.size, rotation.before, rotation.after)
 

@@ -16,6 +16,7 @@ from kernspec.spec.ops.vocabulary import (
 from kernspec.spec.terms import Bool, both, implies, look_up
 
 MOST_BLOCKS = LARGEST_TENSOR  # a block has at least one byte
+HEAD_SIZES = (64, 80, 96, 112, 128, 192, 256, 512, 576)
 
 
 def layout(operand: str) -> Iterator[Parameter]:
@@ -42,18 +43,18 @@ def conditions(given: Inputs, types: Mapping[int, ElementType]) -> Iterator[tupl
 FLASH_ATTN_EXT = Op(
     "FLASH_ATTN_EXT",
     parameters=(
-        Parameter("hsk", "size", "head size of Q and K", 128, 1, 1024),
-        Parameter("hsv", "size", "head size of V", 128, 1, 1024),
+        Parameter("hsk", "size", "head size of Q and K", 128, 1, 1024, usual=HEAD_SIZES),
+        Parameter("hsv", "size", "head size of V", 128, 1, 1024, usual=HEAD_SIZES),
         Parameter("nh", "size", "K/V heads", 1, 1, 128),
         Parameter("gqa", "size", "Q heads for each K/V head, nr23[0]", 1, 1, 128),
         Parameter("sequences", "size", "sequences, nr23[1]", 1, 1, 64),
-        Parameter("kv", "size", "keys", 256, 1, 2**20),
+        Parameter("kv", "size", "keys", 256, 1, 2**20, usual=(256, 512, 768, 1024, 2048, 4096)),
         Parameter("nb", "size", "queries", 1, 1, 16384),
         Parameter("mask", "flag", "whether there is a mask", 1),
         Parameter("sinks", "flag", "whether there are attention sinks"),
         Parameter("scale", "float", "scale of the logits", float_bits(0.125), 0, LARGEST_FLOAT),
-        Parameter("max_bias", "float", "ALiBi's largest bias", 0, 0, LARGEST_FLOAT),
-        Parameter("logit_softcap", "float", "soft cap of the logits", 0, 0, LARGEST_FLOAT),
+        Parameter("max_bias", "float", "ALiBi's largest bias", 0, 0, LARGEST_FLOAT, usual=(4, 8)),
+        Parameter("logit_softcap", "float", "soft cap", 0, 0, LARGEST_FLOAT, usual=(10, 30, 50)),
         Parameter("prec", "precision", "precision asked for", "f32"),
         Parameter("type_K", "type", "type of K", "f16"),
         Parameter("type_V", "type", "type of V", "f16"),
@@ -82,5 +83,6 @@ FLASH_ATTN_EXT = Op(
     ),
     splits=(("hsk", 32),),  # with shorter rows, a count of rows may not fit an int
     companions=(("hsk", "hsv"), ("type_K", "type_V")),
+    also_counts=(("kv", "kv_rows"),),
     aliases={"nr23[0]": "gqa", "nr23[1]": "sequences"},
 )

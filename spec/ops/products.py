@@ -7,6 +7,7 @@ from kernspec.spec.ops.vocabulary import MOST_VALUES, ElementType, Inputs, Op, P
 from kernspec.spec.terms import Bool, implies, look_up
 
 MOST_SPARE = 2**32  # blocks
+ROW_LENGTHS = (256, 512, 768, 1024, 1280, 2048, 4096, 5376)
 
 
 def layout(operand: str) -> Iterator[Parameter]:
@@ -36,7 +37,7 @@ MUL_MAT = Op(
         Parameter("type_b", "type", "type of the activations", "f32"),
         Parameter("m", "size", "rows of the weights", 1, 1, MOST_VALUES),
         Parameter("n", "size", "columns of the activations, or tokens", 1, 1, MOST_VALUES),
-        Parameter("k", "size", "values in a row", 256, 1, MOST_VALUES),
+        Parameter("k", "size", "values in a row", 256, 1, MOST_VALUES, usual=ROW_LENGTHS),
         Parameter("n_mats", "layout", "experts; 0 for no ids", 0, 0, 2**20),
         Parameter("n_used", "layout", "experts for each token", 1, 1, 2**20),
         Parameter("b", "flag", "whether a token's experts share one column"),
@@ -48,6 +49,7 @@ MUL_MAT = Op(
     conditions=product_conditions,
     shapes=(Shape(("m", "k"), "type_a"), Shape(("n", "k"), "type_b"), Shape(("m", "n", "n_used"))),
     layouts=({"a_padding": 1}, {"b_offset": 1}, {"n_mats": 2}),
+    also_counts=(("n", "n_mats"),),
     enumerations={"glu": {"none": 0, "swiglu": 1, "geglu": 2}},
 )
 
@@ -58,7 +60,9 @@ CPY = Op(
         Parameter("type_src", "type", "type of the source", "f32"),
         Parameter("type_dst", "type", "type of the result", "f16"),
         *(
-            Parameter(name, "size", "values along an axis", ordinary, 1, MOST_VALUES)
+            Parameter(
+                name, "size", "values along an axis", ordinary, 1, MOST_VALUES, usual=(ordinary,)
+            )
             for name, ordinary in zip(SIZES, (256, 1, 1, 1), strict=True)
         ),
         *layout("src"),

@@ -43,6 +43,7 @@ class Parameter:
     least: int = 0
     most: int = 1
     shorthand: bool = False  # it stands for values of others, so a proof has no need of it
+    usual: tuple[float, ...] = ()  # values that people run, which a fuzzer tries most
 
 
 @frozen
@@ -77,6 +78,8 @@ class Op:
     companions: tuple[tuple[str, ...], ...] = ()
     # Parameters that a search changes together where they are equal, as well as one by one.
     kin: tuple[tuple[str, ...], ...] = ()
+    # Sizes, each with a parameter that sets the amount of work in its place if it is larger.
+    also_counts: tuple[tuple[str, str], ...] = ()
     clauses: tuple[str, ...] = ()  # more of the contract, written as `--where` is
     aliases: Mapping[str, str] = field(factory=dict)  # other names for parameters
     enumerations: Mapping[str, Mapping[str, int]] = field(factory=dict)  # besides the target's

@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from kernspec.spec.sizes import size_in_words
 from kernspec.spec.terms import Bool, Int
 from kernspec.spec.trace import Event, Trace
 
@@ -18,6 +19,15 @@ class Claim:
     otherwise: str = ""  # what a person is told when it fails; `{name}` stands for a value
     values: Mapping[str, Int | str] | None = None  # a name that ends in `bytes` is shown as a size
     premise: Bool = True
+
+    @property
+    def message(self) -> str:
+        """For a claim of a concrete trace."""
+        values = (self.values or {}).items()
+        sizes = {
+            n: size_in_words(x) for n, x in values if n.endswith("bytes") and isinstance(x, int)
+        }
+        return self.otherwise.format_map({**dict(values), **sizes})
 
 
 Claims = Callable[[Trace], Iterator[Claim]]

@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from kernspec.checking import check
     from kernspec.diffing import diff
     from kernspec.explaining import explain
+    from kernspec.fuzzing.running import fuzz
     from kernspec.spec.errors import InputError
 
-__all__ = ["InputError", "check", "diff", "explain"]
+__all__ = ["InputError", "check", "diff", "explain", "fuzz"]
 _HOMES = {
     "InputError": "spec.errors",
     "check": "checking",
     "diff": "diffing",
     "explain": "explaining",
+    "fuzz": "fuzzing.running",
 }
 
 

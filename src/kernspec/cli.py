@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ import typer
 from kernspec.spec.errors import InputError
 
 BAD_INPUT, NOTHING_CHECKED, INTERRUPTED = 2, 3, 130
+SECONDS_A_LINE = 10  # of a log, for a stage that counts
 
 app = typer.Typer(
     help="Proves invariants of GPU kernel dispatch against the real source.",
@@ -176,6 +178,83 @@ def explain(
 
 
 @app.command()
+def fuzz(
+    target: Annotated[
+        Path | None,
+        typer.Argument(help="file.py:name, or the tree of --ggml-lib. Left out: our own kernels."),
+    ] = None,
+    backend: Annotated[
+        str | None, typer.Option(metavar="cuda|hip|cpu", help="Or a ggml device, as in Vulkan0.")
+    ] = None,
+    ggml_lib: Annotated[Path | None, typer.Option(metavar="DIR", help="A built ggml.")] = None,
+    seconds: Annotated[
+        float | None,
+        typer.Option("--time", min=0.1, max=1e9, help="Seconds to search. Default: 60."),
+    ] = None,
+    cases: Annotated[int | None, typer.Option(min=1, help="End after so many cases.")] = None,
+    findings: Annotated[int | None, typer.Option(min=1, help="End after so many findings.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: a new one.")] = None,
+    op: Ops = None,
+    arch: Cards = None,
+    define: Defines = None,
+    where: Conditions = None,
+    campaign: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the campaign here, or resume it.")
+    ] = None,
+    plan: Annotated[Path | None, typer.Option(metavar="FILE", help="From --save-plan.")] = None,
+    save_plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only write the solver's cases for --arch.")
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, max=256, help="Default: one a core.")
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")
+    ] = None,
+    sanitizer: Annotated[
+        Literal["memcheck", "racecheck", "initcheck", "synccheck"] | None,
+        typer.Option(help="Run under this tool of compute-sanitizer."),
+    ] = None,
+    replay: Annotated[str | None, typer.Option(metavar="CASE", help="Run only this.")] = None,
+    output: Annotated[Literal["text", "json", "junit"], typer.Option("--format")] = "text",
+) -> None:
+    """Run kernels on many cases against a float64 reference, and shrink what fails."""
+    from kernspec import targets
+    from kernspec.fuzzing import running
+    from kernspec.reports.campaigns import campaign_report
+
+    options = assignments("-D", define)
+    with progress_bars() as watcher:
+        if save_plan:
+            running.save_plan(save_plan, target, op or (), arch or (), options, watcher)
+            return
+        outcome = running.fuzz(
+            target,
+            backend=backend,
+            ggml_lib=ggml_lib,
+            ops=op or (),
+            architectures=arch or (),
+            options=options,
+            where=targets.conjunction(*where or ()),
+            seconds=seconds,
+            cases=cases,
+            findings=findings,
+            seed=seed,
+            plan=plan,
+            folder=campaign,
+            workers=workers,
+            cluster=cluster,
+            sanitizer=sanitizer,
+            replay=replay,
+            watcher=watcher,
+        )
+    print(campaign_report(outcome, output))
+    if outcome.error:
+        raise InputError(outcome.error)
+    raise typer.Exit(outcome.status)
+
+
+@app.command()
 def bench(
     ggml_lib: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A built ggml, to time beside ours.")
@@ -209,11 +288,13 @@ def assignments(option: str, given: list[str] | None) -> dict[str, str]:
 def progress_bars() -> Iterator[Callable[[str, str, float], None]]:
     """Bars on a terminal; elsewhere a line for each stage."""
     if not sys.stderr.isatty():
-        stages: dict[str, str] = {}
+        stages: dict[str, tuple[str, float]] = {}
 
         def log(job: str, stage: str, share: float) -> None:
-            if stages.get(job) != stage:
-                stages[job] = stage
+            last, when = stages.get(job, ("", 0.0))
+            is_count = stage[:1].isdigit() and last[:1].isdigit()
+            if stage != last and not (is_count and time.monotonic() < when + SECONDS_A_LINE):
+                stages[job] = stage, time.monotonic()
                 print(f"{job}: {stage}", file=sys.stderr, flush=True)
 
         yield log

@@ -7,11 +7,10 @@ from kernspec.impl.workers import Progress, Watcher, run_all
 from kernspec.proofs.cases import fields_of, op_of
 from kernspec.proofs.explanation import explained
 from kernspec.proofs.results import Explanation
-from kernspec.settings import settings_for
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.ops.vocabulary import MACHINE
-from kernspec.targets import Named, open_target, rules_for
+from kernspec.targets import Named, open_target, request_options, rules_for
 
 LONGEST_VALUE = 63  # bytes of an environment variable
 
@@ -39,7 +38,7 @@ def explain(
         fields_of(case)
     given = machine_inputs(machine or {}) | environment_inputs(environment or {})
     opened = open_target(target)
-    options = settings_for(target).options | dict(options or {})
+    options = request_options(target, options)
     chosen = rules_for(opened, rules)
     for case in cases:
         known("op", op_of(case), opened.ops)

@@ -1,18 +1,23 @@
 """From what a user names to a target, and to the ops, rules and cards that are asked of it."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from kernspec.jobs import Request
 from kernspec.proofs.targets import Cards, Target
-from kernspec.settings import Settings
+from kernspec.settings import Settings, settings_for
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES, architecture_named
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.rules import RULES, Rule, rules_named
 from kernspec.spec.where import Where
 
+if TYPE_CHECKING:
+    from kernspec.impl.dispatch.declaration import Dispatcher
+
+PYTHON_TARGET = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 Named = str | os.PathLike[str] | Target | None
 
 
@@ -20,15 +25,28 @@ def open_target(named: Named) -> Target:
     """A ggml tree or a source archive of one; for None, our own kernels."""
     if isinstance(named, Target):
         return named
-    if named is None:
-        from kernspec.impl.dispatch.own import DISPATCHERS
+    if named is None or is_python(named):
         from kernspec.proofs.plans.target import PlanTarget
 
-        return PlanTarget(DISPATCHERS, "own")
+        return PlanTarget(dispatchers_named(named), "own" if named is None else None)
     from kernspec.proofs.ggml.target import TreeTarget
     from kernspec.proofs.ggml.tree import open_tree
 
     return TreeTarget(open_tree(Path(named)))
+
+
+def is_python(named: str | os.PathLike[str]) -> bool:
+    return PYTHON_TARGET.fullmatch(os.fspath(named)) is not None
+
+
+def dispatchers_named(named: str | os.PathLike[str] | None) -> tuple["Dispatcher", ...]:
+    from kernspec.impl.dispatch.own import DISPATCHERS
+
+    return DISPATCHERS
+
+
+def request_options(target: Named, options: Mapping[str, str] | None) -> dict[str, str]:
+    return settings_for(target).options | dict(options or {})
 
 
 class Version(NamedTuple):

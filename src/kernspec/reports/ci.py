@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from typing import NamedTuple
 from urllib.parse import quote
 from xml.etree import ElementTree
 
@@ -66,24 +67,36 @@ def sarif(check: Check, locate: Locate) -> str:
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)
 
 
-def junit(check: Check) -> str:
-    def text(value: str) -> str:
-        return NOT_XML.sub("\ufffd", printable(value))
+class JunitCase(NamedTuple):
+    group: str
+    name: str
+    outcome: str = ""  # "failure", "error" or "skipped", unless it passes
+    message: str = ""
+    details: str = ""
 
-    suite = ElementTree.Element("testsuite", name="kernspec")
-    for result in check.results:
+
+def junit(check: Check) -> str:
+    def case(result: Result) -> JunitCase:
         name = " ".join(filter(None, (result.rule, result.file and place(result), *result.archs)))
-        case = ElementTree.SubElement(suite, "testcase", classname=text(result.op), name=text(name))
         if result.counts:
             kind = "failure" if result.verdict == "violated" else "error"
-            ElementTree.SubElement(case, kind, message=text(result.message)).text = text(
-                full_text(result)
-            )
-        elif result.verdict != "proved" and result.change != "fixed":
-            why = result.accepted or result.change or result.message
-            ElementTree.SubElement(case, "skipped", message=text(why))
-    for op in check.untouched:
-        ElementTree.SubElement(suite, "testcase", classname=text(op), name="unchanged")
+            return JunitCase(result.op, name, kind, result.message, full_text(result))
+        if result.verdict == "proved" or result.change == "fixed":
+            return JunitCase(result.op, name)
+        why = result.accepted or result.change or result.message
+        return JunitCase(result.op, name, "skipped", why)
+
+    untouched = (JunitCase(op, "unchanged") for op in check.untouched)
+    return junit_of([*map(case, check.results), *untouched])
+
+
+def junit_of(cases: Iterable[JunitCase]) -> str:
+    suite = ElementTree.Element("testsuite", name="kernspec")
+    for each in cases:
+        group, name, outcome, message, details = (NOT_XML.sub("\ufffd", printable(t)) for t in each)
+        case = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
+        if outcome:
+            ElementTree.SubElement(case, outcome, message=message).text = details
     counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     suite.attrib |= {name: str(len(suite.findall(f".//{tag}"))) for name, tag in counted.items()}
     (root := ElementTree.Element("testsuites")).append(suite)

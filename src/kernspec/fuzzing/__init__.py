@@ -1,0 +1,1 @@
+"""Fuzz campaigns. docs/campaigns.md says how the parts fit together."""

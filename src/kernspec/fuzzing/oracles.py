@@ -1,0 +1,65 @@
+"""Judges a result by the float64 reference, and by the rounding that explains an error."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kernspec.fuzzing.results import Failure
+from kernspec.spec.arrays import Array
+from kernspec.spec.errors import InputError
+from kernspec.spec.reference import normalised_error
+from kernspec.spec.semantics import Allowance, Precision, Semantics
+
+Value = TypeVar("Value")
+OUT_OF_LINE = 2.5  # times the usual error
+FEWEST_RESULTS = 16  # whose errors say anything as a sum
+
+
+@cache
+def parameters_of(function: Callable[..., object]) -> frozenset[str] | None:
+    """None if it takes any."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return None if takes_any else frozenset(parameters)
+
+
+def called(function: Callable[..., Value], offered: Mapping[str, Any]) -> Value:
+    names = parameters_of(function)
+    return function(**{name: x for name, x in offered.items() if names is None or name in names})
+
+
+def judged(
+    result: Array, semantics: Semantics, precision: Precision, arguments: Mapping[str, Any]
+) -> Failure | None:
+    expected = np.asarray(called(semantics.reference, arguments), np.float64)
+    if expected.size != result.size:
+        raise InputError(f"the reference has shape {expected.shape}, and the output {result.shape}")
+    result = result.reshape(expected.shape).astype(np.float64)
+    errors = np.where(result == expected, 0, abs(result - expected))
+    if errors.max() <= 2.0**-20 * abs(expected).mean() < np.inf:
+        return None
+    if semantics.rounding is None:
+        allowance = Allowance(np.sqrt(semantics.tolerance) * (abs(expected) + abs(expected).mean()))
+    else:
+        offered = {**arguments, "precision": precision, "expected": expected}
+        allowance = called(semantics.rounding, offered)
+    counts = np.isfinite(allowance.limit)
+    error = normalised_error(result[counts], expected[counts])
+    beyond = counts & ~(errors <= allowance.limit)
+    if beyond.any():
+        at = np.unravel_index(
+            np.where(beyond, np.nan_to_num(errors, nan=np.inf), 0).argmax(), beyond.shape
+        )
+        worst = f"{result[at]:.5g} for {expected[at]:.5g} at {tuple(map(int, at))}"
+        found = f"{beyond.sum()} of {beyond.size} results are wrong, such as {worst}"
+        oracle = "accuracy" if error <= semantics.tolerance else "reference"
+        return Failure(oracle, f"{found}; normalised error {error:.2g}")
+    if allowance.usual and result.size >= FEWEST_RESULTS:
+        ratio = float((errors**2).sum()) / allowance.usual
+        if ratio > OUT_OF_LINE:
+            text = f"normalised error {error:.2g} is {ratio:.1f} times what rounding explains"
+            return Failure("accuracy", text)
+    return None

@@ -1,0 +1,165 @@
+"""The cases of each batch, which follow from the seed, the plan and the batch's number alone.
+
+A batch starts from cases of the solver's, or from a random one, and walks on from there. Compiling
+a kernel takes as long as hundreds of cases, so a walk keeps to the few instances of its start.
+"""
+
+import random
+from collections.abc import Hashable, Iterator, Mapping
+from itertools import zip_longest
+from typing import NamedTuple
+
+from kernspec.fuzzing.domain import Domain
+from kernspec.fuzzing.rigs import Rig
+from kernspec.fuzzing.strategies import changes_of, drawn
+from kernspec.proofs.cases import Speller
+from kernspec.proofs.results import OpPlan, PlannedCase
+from kernspec.proofs.solving.space import ARCHITECTURE, Point
+from kernspec.spec.errors import InputError
+
+NO_PLAN = OpPlan((), {}, {})
+STEPS_TO_A_START, STEPS_A_CASE = 60, 2
+SPARE_INSTANCES = 1  # that a walk may compile
+
+
+class Pace(NamedTuple):
+    changes: int  # that a walk tries
+    works: tuple[int, ...]  # the most for a case of a walk; each batch takes one, as a power of two
+    most_work: int  # of a planned case
+    planned: int  # instances in one batch
+
+
+ON_CPU = Pace(700, (15, 16, 17, 17, 18, 18, 19, 20, 22), 2**26, 1)
+ON_GPU = Pace(4000, (16, 17, 18, 19, 19, 20, 20, 21, 23), 2**32, 1)
+COMPILED = Pace(120, (16, 17, 18, 19, 20, 21, 22, 23), 2**32, 6)
+
+
+class Case(NamedTuple):
+    point: Point
+    predicted: tuple[str, ...] = ()
+
+
+class Schedule:
+    def __init__(
+        self, rig: Rig, domains: Mapping[str, Domain], plans: Mapping[str, OpPlan], seed: int
+    ) -> None:
+        self.rig, self.domains, self.seed = rig, domains, seed
+        machine = rig.machine
+        self.pace = (
+            COMPILED if machine.catalogue else ON_CPU if machine.backend == "cpu" else ON_GPU
+        )
+        self.cards = [card.name for card in machine.cards]
+        self.changes = {
+            op: changes_of(domain, plans.get(op, NO_PLAN).boundaries)
+            for op, domain in domains.items()
+        }
+        groups = (self.groups(op, plans.get(op, NO_PLAN)) for op in domains)
+        self.planned = [each for turn in zip_longest(*groups) for each in turn if each]
+        # An op with more parameters has more to go wrong.
+        most = (len(each.operation.op.parameters) // 8 + 1 for each in domains.values())
+        turns = zip_longest(*([op] * count for op, count in zip(domains, most, strict=True)))
+        self.ops = [op for turn in turns for op in turn if op]
+
+    def groups(self, op: str, plan: OpPlan) -> list[tuple[str, list[PlannedCase]]]:
+        """Those that have a kernel in common go together. Each route comes before any repeats."""
+        alike: dict[object, list[PlannedCase]] = {}
+        for case in (each for each in plan.cases if each.arch in self.cards):
+            alike.setdefault((case.arch, case.kernels), []).append(case)
+        routes: dict[object, list[list[PlannedCase]]] = {}
+        for group in random.Random(self.seed).sample(list(alike.values()), len(alike)):
+            names = tuple(each.partition("<")[0] for each in group[0].kernels)
+            routes.setdefault(names, []).append(group)
+        listed = [each for turn in zip_longest(*routes.values()) for each in turn if each]
+        step = self.pace.planned
+        parts = (listed[at : at + step] for at in range(0, len(listed), step))
+        return [(op, [case for group in part for case in group]) for part in parts]
+
+    def batch(self, number: int) -> tuple[Domain, Iterator[Case]]:
+        """Until the plan is done, two in three are from it."""
+        pick, position = random.Random(f"{self.seed} {number}"), number - number // 3
+        if number % 3 < 2 and position < len(self.planned):
+            op, planned = self.planned[position]
+        else:
+            op, planned = self.ops[(number + number // 3) % len(self.ops)], []
+        return self.domains[op], Walk(self, self.domains[op], pick).cases(planned)
+
+
+class Walk:
+    def __init__(self, schedule: Schedule, domain: Domain, pick: random.Random) -> None:
+        self.schedule, self.domain, self.pick, self.pace = schedule, domain, pick, schedule.pace
+        self.point = domain.ordinary(pick.randrange(len(schedule.cards)))
+        self.resolved: Point | None = None
+        self.most_work = 1 << pick.choice(self.pace.works)
+        self.compiled: frozenset[Hashable] = frozenset()
+        self.most_compiled: int | None = None
+        self.sizes = [p.name for p in domain.operation.op.parameters if p.kind == "size"]
+        self.sizes += (other for _, other in domain.space.op.also_counts if other in self.point)
+
+    def cases(self, planned: list[PlannedCase]) -> Iterator[Case]:
+        for each in planned:
+            yield from self.planned(each)
+        count = self.pace.changes + STEPS_TO_A_START
+        strategy = self.schedule.changes[self.domain.name]
+        changes = iter(drawn(strategy, self.pick.getrandbits(64), count))
+        steps = 0
+        for tried, change in enumerate(changes):
+            is_started = self.resolved and (planned or tried >= STEPS_TO_A_START)
+            if is_started and self.most_compiled is None:
+                self.most_compiled = len(self.compiled) + SPARE_INSTANCES
+            if self.step(self.fitted(self.point | change, change)) and is_started:
+                steps += 1
+                yield from [Case(self.with_conditions())] if steps % STEPS_A_CASE else ()
+
+    def planned(self, case: PlannedCase) -> Iterator[Case]:
+        domain, card = self.domain, self.schedule.cards.index(case.arch)
+        try:
+            point = domain.point(case.case, card, Speller(domain.plain))
+        except InputError:  # a type or an argument that this build lacks
+            return
+        point["multiprocessors"] = domain.machine.multiprocessors or case.multiprocessors
+        if domain.space.work(point) <= self.pace.most_work and self.step(point):
+            is_same = self.resolved == point and (
+                domain.machine.catalogue or point["multiprocessors"] == case.multiprocessors
+            )
+            yield Case(self.with_conditions(), case.kernels if is_same else ())
+
+    def fitted(self, point: Point, change: Point) -> Point:
+        """Makes room for a change by halving other sizes, which keeps round ones round."""
+        space = self.domain.space
+        fixed = {name for each in space.op.companions for name in each}
+        while space.work(point) > self.most_work:
+            able = [n for n in self.sizes if n not in fixed and point[n] > 1]
+            above = [n for n in able if point[n] > space.axes[n].ordinary]
+            if not able:
+                break
+            name = self.pick.choice([n for n in above if n not in change] or above or able)
+            point[name] = (point[name] + 1) // 2
+        return point
+
+    def step(self, point: Point) -> bool:
+        """Until a valid input has been found, any step is taken."""
+        resolved = None if point == self.point and self.resolved else self.domain.resolved(point)
+        needed = self.schedule.rig.compiles(self.domain, resolved) if resolved else None
+        if needed is None:
+            if self.resolved is None:
+                self.point = self.wandered(point)
+            return False
+        is_settled = self.most_compiled is not None
+        needed |= self.compiled if is_settled else frozenset()
+        if is_settled and len(needed) > (self.most_compiled or 0):
+            return False
+        self.point, self.resolved, self.compiled = point, resolved, needed
+        return True
+
+    def wandered(self, point: Point) -> Point:
+        """With most values ordinary, which most subjects take."""
+        ordinary = self.domain.ordinary(point[ARCHITECTURE])
+        unusual = [name for name in point if point[name] != ordinary[name]]
+        forgotten = self.pick.sample(unusual, max(len(unusual) - 3, 0))
+        return point | {name: ordinary[name] for name in forgotten}
+
+    def with_conditions(self) -> Point:
+        assert self.resolved
+        axes = (self.domain.space.axes[name] for name in self.domain.conditions)
+        own = (each for each in axes if each.parameter.kind != "arrangement")
+        return self.resolved | {each.name: self.pick.choice(each.values) for each in own}
