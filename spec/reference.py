@@ -35,24 +35,29 @@ def attention(
     xp = module_of(q)
     sequences, heads, queries, _ = q.shape
     out: Array = xp.empty((sequences, queries, heads, v.shape[-1]), np.float64)
-    step = max(1, MOST_LOGITS // k.shape[2])
-    for sequence, head in np.ndindex(sequences, heads):
-        shared = sequence * len(k) // sequences, head * k.shape[1] // heads
-        keys, values = (each[shared].astype(np.float64, copy=False) for each in (k, v))
-        sink = -math.inf if sinks is None else sinks[head].astype(np.float64)
-        for first in range(0, queries, step):
-            rows = slice(first, min(first + step, queries))
-            logits = q[sequence, head, rows].astype(np.float64) @ keys.T * scale
-            if softcap:
-                logits = softcap * xp.tanh(logits / softcap)
-            if mask is not None:
-                bias = mask[sequence % len(mask), head % mask.shape[1], rows].astype(np.float64)
-                logits += alibi_slope(head, heads, max_bias) * bias
-            top = xp.maximum(logits.max(-1, keepdims=True), sink)
-            top = xp.where(xp.isneginf(top), 0, top)
-            weights = xp.exp(logits - top)
-            total = weights.sum(-1, keepdims=True) + xp.exp(sink - top)
-            out[sequence, rows, head] = weights @ values / xp.where(total == 0, 1, total)
+    keys, values = (each.astype(np.float64, copy=False) for each in (k, v))
+    grouped = (sequences, k.shape[1], -1)  # the rows that share a K/V head are multiplied at once
+    slopes = xp.asarray([alibi_slope(head, heads, max_bias) for head in range(heads)])
+    sink = -math.inf if sinks is None else sinks.astype(np.float64)[:, None, None]
+    step = max(1, MOST_LOGITS // (sequences * heads * k.shape[2]))
+    for first in range(0, queries, step):
+        rows = slice(first, min(first + step, queries))
+        scaled = q[:, :, rows].astype(np.float64) * scale
+        logits = scaled.reshape(*grouped, q.shape[3]) @ keys.swapaxes(2, 3)
+        logits = logits.reshape(sequences, heads, -1, k.shape[2])
+        if softcap:
+            logits = softcap * xp.tanh(logits / softcap)
+        if mask is not None:
+            repeats = (sequences // len(mask), heads // mask.shape[1], 1, 1)
+            bias = mask[:, :, rows].astype(np.float64, copy=False)
+            bias = bias if mask.shape[:2] == (1, 1) else xp.tile(bias, repeats)
+            logits += bias * slopes[:, None, None] if max_bias else bias
+        top = xp.maximum(logits.max(-1, keepdims=True), sink)
+        top = xp.where(top == -math.inf, 0, top)
+        weights = xp.exp(logits - top)
+        total = weights.sum(-1, keepdims=True) + xp.exp(sink - top)
+        sums = (weights.reshape(*grouped, k.shape[2]) @ values).reshape(*total.shape[:3], -1)
+        out[:, rows] = (sums / xp.where(total == 0, 1, total)).swapaxes(1, 2)
     return out
 
 
@@ -83,11 +88,8 @@ def matvec(
     def product(matrix: Array) -> Array:
         if ids is None:
             return x @ matrix.astype(np.float64, copy=False).T
-        out: Array = xp.empty((*ids.shape, matrix.shape[1]), np.float64)
-        for token, chosen in enumerate(ids.tolist()):
-            for slot, expert in enumerate(chosen):
-                out[token, slot] = matrix[expert].astype(np.float64) @ x[token, slot % x.shape[1]]
-        return out
+        chosen: Array = matrix[ids].astype(np.float64, copy=False) @ x[..., None]
+        return chosen[..., 0]
 
     if gate is None:
         return product(weights)

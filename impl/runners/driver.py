@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from kernspec.impl.runners.guards import POISON, start_in
+from kernspec.impl.runners.guards import POISON, Guarded
 from kernspec.spec.architectures import Architecture, reported
 from kernspec.spec.arrays import Array
 from kernspec.spec.errors import InputError
 
-GRANULE = 2 << 20  # bytes that are mapped at once
 HOLE = 1 << 30  # bytes of addresses on each side
 PINNED = ON_DEVICE = 1
 READ_WRITE = 3
@@ -50,10 +49,13 @@ def call(name: str, *arguments: Any) -> None:
         raise DeviceFault((text.value or b"error %d" % status).decode())
 
 
-class Card:
-    """A device, whose primary context becomes current. Its blocks serve again after `reset`."""
+class Card(Guarded):
+    """A device, whose primary context becomes current."""
+
+    granule = 2 << 20
 
     def __init__(self, number: int = 0) -> None:
+        super().__init__()
         context = c_void_p()
         try:
             call("cuInit", 0)
@@ -62,8 +64,6 @@ class Card:
         except DeviceFault as error:
             raise InputError(f"NVIDIA's driver cannot start card {number}: {error}") from error
         self.number = number
-        self.blocks: dict[int, list[int]] = {}  # addresses, by size
-        self.used: dict[int, int] = {}
 
     def attribute(self, which: int) -> int:
         value = c_int()
@@ -85,22 +85,11 @@ class Card:
         call("cuMemSetAccess", address, length, access, c_size_t(1))
         return address.value
 
-    def reset(self) -> None:
-        self.used.clear()
-
-    def allocate(self, size: int, alignment: int, at_start: bool, data: Array | None = None) -> int:
-        """Next to a hole, and poisoned unless there is data."""
-        room = max(GRANULE, 1 << (size + alignment).bit_length())
-        blocks, turn = self.blocks.setdefault(room, []), self.used.get(room, 0)
-        if turn == len(blocks):
-            blocks.append(self.mapped(room))
-        self.used[room] = turn + 1
-        address = c_uint64(blocks[turn] + start_in(room, size, alignment, at_start))
+    def fill(self, address: int, size: int, data: Array | None) -> None:
         if data is None:
-            call("cuMemsetD8_v2", address, POISON, c_size_t(size))
+            call("cuMemsetD8_v2", c_uint64(address), POISON, c_size_t(size))
         else:
-            call("cuMemcpyHtoD_v2", address, c_void_p(data.ctypes.data), c_size_t(size))
-        return address.value
+            call("cuMemcpyHtoD_v2", c_uint64(address), c_void_p(data.ctypes.data), c_size_t(size))
 
     def synchronize(self) -> None:
         call("cuCtxSynchronize")

@@ -191,7 +191,7 @@ def _architecture(properties: Mapping[str, Any]) -> Architecture:
 
 
 class Pool:
-    """Gives blocks as `driver.Card` does, but from CuPy's pool, so with no holes around them."""
+    """Gives blocks as `guards.Guarded` does, but from CuPy's pool, so with no holes around them."""
 
     def __init__(self) -> None:
         self.blocks: dict[int, Any] = {}

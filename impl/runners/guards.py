@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -35,26 +36,53 @@ def guarded(array: Array, alignment: int = 16, *, at_start: bool = False) -> Arr
     return copy
 
 
-class Host:
-    """Gives guarded blocks as `driver.Card` does. They last until `reset`."""
+class Guarded(ABC):
+    """Gives blocks that border a hole. They serve again after `reset`, since mapping is slow."""
+
+    granule = mmap.PAGESIZE
 
     def __init__(self) -> None:
-        self.blocks: list[Array] = []
+        self.rooms: dict[int, list[int]] = {}  # addresses, by size
+        self.used: dict[int, int] = {}
+
+    @abstractmethod
+    def mapped(self, size: int) -> int: ...
+
+    @abstractmethod
+    def fill(self, address: int, size: int, data: Array | None) -> None: ...
 
     def reset(self) -> None:
-        self.blocks.clear()
+        self.used.clear()
 
     def allocate(self, size: int, alignment: int, at_start: bool, data: Array | None = None) -> int:
-        self.blocks.append(block := guarded_bytes(size, alignment, at_start=at_start))
-        if data is not None:
-            block[:] = data
-        return int(block.ctypes.data)
+        """Poisoned, unless there is data."""
+        room = max(self.granule, 1 << (size + alignment).bit_length())
+        rooms, turn = self.rooms.setdefault(room, []), self.used.get(room, 0)
+        if turn == len(rooms):
+            rooms.append(self.mapped(room))
+        self.used[room] = turn + 1
+        address = rooms[turn] + start_in(room, size, alignment, at_start)
+        self.fill(address, size, data)
+        return address
+
+
+class Host(Guarded):
+    def __init__(self) -> None:
+        super().__init__()
+        self.kept: list[Array] = []
+
+    def mapped(self, size: int) -> int:
+        self.kept.append(guarded_bytes(size))
+        return int(self.kept[-1].ctypes.data)
+
+    def fill(self, address: int, size: int, data: Array | None) -> None:
+        self.read(address, size)[:] = POISON if data is None else data
 
     def synchronize(self) -> None:
         return None
 
     def read(self, address: int, size: int) -> Array:
-        return np.frombuffer(ctypes.string_at(address, size), np.uint8)
+        return np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(address))
 
 
 _LIBC = ctypes.CDLL(None, use_errno=True)

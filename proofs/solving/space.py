@@ -109,11 +109,13 @@ class Space:
         return parts
 
     def work(self, point: Point) -> int:
-        """Roughly, the multiplications that an input takes."""
+        """Roughly, the multiplications that an input takes. A short row takes a tile's."""
         later = {name for each in self.op.companions for name in each[1:]}
-        sizes = (p.name for p in self.op.parameters if p.kind == "size" and p.name not in later)
-        others = {size: point.get(other, 0) for size, other in self.op.also_counts}
-        return math.prod(max(point[name], others.get(name, 0)) for name in sizes)
+        others = {size: point.get(other, 0) for other, size in self.op.also_counts}
+        sizes = (p for p in self.op.parameters if p.kind == "size" and p.name not in later)
+        return others.get("", 1) * math.prod(
+            max(point[p.name], others.get(p.name, 0), int(p.ordinary) // 4) for p in sizes
+        )
 
     def axes_of(self, names: Sequence[str]) -> list[str]:
         return [self.ties.get(name, name) for name in names]

@@ -83,6 +83,6 @@ FLASH_ATTN_EXT = Op(
     ),
     splits=(("hsk", 32),),  # with shorter rows, a count of rows may not fit an int
     companions=(("hsk", "hsv"), ("type_K", "type_V")),
-    also_counts=(("kv", "kv_rows"),),
+    also_counts=(("kv_rows", "kv"),),
     aliases={"nr23[0]": "gqa", "nr23[1]": "sequences"},
 )

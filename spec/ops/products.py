@@ -49,7 +49,7 @@ MUL_MAT = Op(
     conditions=product_conditions,
     shapes=(Shape(("m", "k"), "type_a"), Shape(("n", "k"), "type_b"), Shape(("m", "n", "n_used"))),
     layouts=({"a_padding": 1}, {"b_offset": 1}, {"n_mats": 2}),
-    also_counts=(("n", "n_mats"),),
+    also_counts=(("n_used", ""),),
     enumerations={"glu": {"none": 0, "swiglu": 1, "geglu": 2}},
 )
 

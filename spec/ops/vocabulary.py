@@ -78,7 +78,7 @@ class Op:
     companions: tuple[tuple[str, ...], ...] = ()
     # Parameters that a search changes together where they are equal, as well as one by one.
     kin: tuple[tuple[str, ...], ...] = ()
-    # Sizes, each with a parameter that sets the amount of work in its place if it is larger.
+    # Parameters that multiply the work as sizes do. One takes the place of a size, if it is named.
     also_counts: tuple[tuple[str, str], ...] = ()
     clauses: tuple[str, ...] = ()  # more of the contract, written as `--where` is
     aliases: Mapping[str, str] = field(factory=dict)  # other names for parameters

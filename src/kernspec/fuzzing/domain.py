@@ -124,9 +124,11 @@ class Domain:
             return None
         try:
             if views := [each for each in self.views if point[f"{each}_layout"]]:
-                arguments = self.arguments(self.given(point))
+                arguments = self.arguments(given := self.given(point))
                 for view in views:
-                    point |= self.strides(view, arguments[view], point[f"{view}_layout"])
+                    layout, point[f"{view}_layout"] = point[f"{view}_layout"], 0
+                    if view not in self.semantics.inside(given):
+                        point |= self.strides(view, arguments[view], layout)
             return point
         except InputError:
             return None
@@ -135,17 +137,19 @@ class Domain:
         name = self.texts["arrangement"][layout]
         odd = int(name == "odd")
         blocks = operand.shape[-1] // operand.format.values + odd
-        found = {f"{view}_layout": 0, f"{view}_view": 1, f"{view}_offset": odd or blocks}
+        found = {f"{view}_view": 1, f"{view}_offset": odd or blocks}
         for axis, spare in LAYOUTS[name] or ():
             found[f"{view}_nb{axis}"] = blocks
             blocks *= operand.shape[-1 - axis] + spare
         return found
 
-    def operands(self, arguments: dict[str, Any]) -> dict[str, Operand]:
+    def operands(
+        self, arguments: dict[str, Any], most: int = LARGEST_OPERAND
+    ) -> dict[str, Operand]:
         """Raises `InputError` if one is too large to make."""
         found = {name: arguments[name] for name in self.operation.operands if arguments.get(name)}
         for name, operand in found.items():
-            if max(operand.extent, math.prod(operand.shape)) > LARGEST_OPERAND:
+            if max(operand.extent, math.prod(operand.shape)) > most:
                 raise InputError(f"{name} is too large to run")
         return found
 

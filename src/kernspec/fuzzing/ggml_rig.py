@@ -108,10 +108,10 @@ class GgmlRig(Rig):
 
             yield graph, domain.operation.build(graph, source, given, arguments), placed
 
-    def compiles(self, domain: Domain, point: Point) -> frozenset[Hashable] | None:
+    def compiles(self, domain: Domain, point: Point, most_bytes: int) -> frozenset[Hashable] | None:
         given = domain.given(point)
         try:
-            domain.operands(arguments := domain.arguments(given))
+            domain.operands(arguments := domain.arguments(given), most_bytes)
             with self.built(domain, given, arguments) as (graph, _, _):
                 return frozenset() if graph.supported() else None
         except InputError:

@@ -17,7 +17,7 @@ from kernspec.impl.dispatch.declaration import Dispatcher
 from kernspec.impl.dispatch.interface import OUTPUT, SCRATCH_ALIGNMENT, Device, Plan
 from kernspec.impl.runners.cpu import CpuRunner, KernelFault
 from kernspec.impl.runners.driver import Card, DeviceFault
-from kernspec.impl.runners.guards import POISON, Host, guarded_bytes
+from kernspec.impl.runners.guards import POISON, Host
 from kernspec.impl.runners.instances import KERNELS
 from kernspec.proofs.plans.events import Describer, Outcome
 from kernspec.proofs.plans.inputs import CONSTANTS, formats_of
@@ -78,9 +78,9 @@ class PlanRig(Rig):
         device = Device(self.machine.cards[point[ARCHITECTURE]], point["multiprocessors"])
         return domain.operation.function(device, **arguments)
 
-    def compiles(self, domain: Domain, point: Point) -> frozenset[Hashable] | None:
+    def compiles(self, domain: Domain, point: Point, most_bytes: int) -> frozenset[Hashable] | None:
         try:
-            domain.operands(arguments := domain.arguments(domain.given(point)))
+            domain.operands(arguments := domain.arguments(domain.given(point)), most_bytes)
             return frozenset(each.kernel for each in self.plan(domain, point, arguments).launches)
         except InputError:
             return None
@@ -165,7 +165,8 @@ class CpuRig(PlanRig):
     def launch(self, plan: Plan, point: Point, folder: Path, addresses: dict[str, int]) -> None:
         runner = self.runners[point[ARCHITECTURE], folder]
         runner.backwards = backwards = bool(point["backwards"])
-        runner.allocate = lambda size: guarded_bytes(size, at_start=backwards)
+        memory = self.memory
+        runner.allocate = lambda n: memory.read(memory.allocate(n, SCRATCH_ALIGNMENT, backwards), n)
         runner.run_at(plan, addresses)
 
 

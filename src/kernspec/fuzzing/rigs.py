@@ -33,8 +33,8 @@ class Rig(ABC):
     machine: Machine
 
     @abstractmethod
-    def compiles(self, domain: Domain, point: Point) -> frozenset[Hashable] | None:
-        """What must be compiled to run it. None if the subject refuses it."""
+    def compiles(self, domain: Domain, point: Point, most_bytes: int) -> frozenset[Hashable] | None:
+        """What must be compiled to run it. None if it is refused, or an operand is too large."""
 
     @abstractmethod
     def run(self, domain: Domain, point: Point) -> Trial:

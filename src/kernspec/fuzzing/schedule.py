@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from kernspec.fuzzing.domain import Domain
+from kernspec.fuzzing.domain import LARGEST_OPERAND, Domain
 from kernspec.fuzzing.rigs import Rig
 from kernspec.fuzzing.strategies import changes_of, drawn
 from kernspec.proofs.cases import Speller
@@ -18,8 +18,9 @@ from kernspec.proofs.solving.space import ARCHITECTURE, Point
 from kernspec.spec.errors import InputError
 
 NO_PLAN = OpPlan((), {}, {})
-STEPS_TO_A_START, STEPS_A_CASE = 60, 2
+STEPS_TO_A_START, STEPS_A_CASE = 160, 2
 SPARE_INSTANCES = 1  # that a walk may compile
+LEAST_ROOM = 2**18  # bytes that an operand may always take
 
 
 class Pace(NamedTuple):
@@ -90,10 +91,11 @@ class Walk:
         self.point = domain.ordinary(pick.randrange(len(schedule.cards)))
         self.resolved: Point | None = None
         self.most_work = 1 << pick.choice(self.pace.works)
+        self.most_bytes = max(2 * self.most_work, LEAST_ROOM)
         self.compiled: frozenset[Hashable] = frozenset()
         self.most_compiled: int | None = None
         self.sizes = [p.name for p in domain.operation.op.parameters if p.kind == "size"]
-        self.sizes += (other for _, other in domain.space.op.also_counts if other in self.point)
+        self.sizes += (other for other, _ in domain.space.op.also_counts if other in self.point)
 
     def cases(self, planned: list[PlannedCase]) -> Iterator[Case]:
         for each in planned:
@@ -106,7 +108,7 @@ class Walk:
             is_started = self.resolved and (planned or tried >= STEPS_TO_A_START)
             if is_started and self.most_compiled is None:
                 self.most_compiled = len(self.compiled) + SPARE_INSTANCES
-            if self.step(self.fitted(self.point | change, change)) and is_started:
+            if self.step(self.fitted(self.point | change, change), self.most_bytes) and is_started:
                 steps += 1
                 yield from [Case(self.with_conditions())] if steps % STEPS_A_CASE else ()
 
@@ -117,7 +119,7 @@ class Walk:
         except InputError:  # a type or an argument that this build lacks
             return
         point["multiprocessors"] = domain.machine.multiprocessors or case.multiprocessors
-        if domain.space.work(point) <= self.pace.most_work and self.step(point):
+        if domain.space.work(point) <= self.pace.most_work and self.step(point, LARGEST_OPERAND):
             is_same = self.resolved == point and (
                 domain.machine.catalogue or point["multiprocessors"] == case.multiprocessors
             )
@@ -136,10 +138,10 @@ class Walk:
             point[name] = (point[name] + 1) // 2
         return point
 
-    def step(self, point: Point) -> bool:
+    def step(self, point: Point, most_bytes: int) -> bool:
         """Until a valid input has been found, any step is taken."""
         resolved = None if point == self.point and self.resolved else self.domain.resolved(point)
-        needed = self.schedule.rig.compiles(self.domain, resolved) if resolved else None
+        needed = self.schedule.rig.compiles(self.domain, resolved, most_bytes) if resolved else None
         if needed is None:
             if self.resolved is None:
                 self.point = self.wandered(point)

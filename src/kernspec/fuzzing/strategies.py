@@ -13,7 +13,7 @@ from kernspec.proofs.solving.space import Axis, Point
 from kernspec.spec.ops.vocabulary import bits_float, float_bits
 
 CHANGES_AN_EXAMPLE = 40
-LARGEST_DRAWN = 2**15
+LARGEST_FACTOR = 16  # by which most sizes exceed the ordinary one
 ROUND = sorted({odd << bits for odd in (1, 3, 5, 7) for bits in range(13)})
 WEIGHTS = {"size": 4, "type": 3}  # how often a parameter of that kind changes; others have 1
 
@@ -38,12 +38,14 @@ def values_of(axis: Axis, boundaries: Sequence[int]) -> st.SearchStrategy[int]:
         return st.sampled_from([ordinary] * len(near) + [float_bits(each) for each in near])
     if not isinstance(axis.values, range):
         return st.sampled_from([ordinary] * (len(axis.values) // 3) + list(axis.values))
-    near = [each + step for each in (*ROUND, *boundaries) for step in (0, 0, -1, 1)]
-    groups = [range(9), near, [int(each) for each in parameter.usual], boundaries]
-    if parameter.kind != "size":
-        groups += [[ordinary]] * 2
+    usual, tiny = [int(each) for each in parameter.usual], list(range(9))
+    edges = [each + step for each in (*ROUND, *boundaries) for step in (0, 0, -1, 1)]
+    largest = max(ordinary, 4) * (LARGEST_FACTOR if parameter.kind == "size" else 4)
+    moderate = [each for each in edges if ordinary // 8 <= each <= largest]
+    groups = [usual, moderate, tiny if ordinary <= tiny[-1] else usual, boundaries, edges + tiny]
+    groups += [[ordinary]] * 3 * (parameter.kind != "size")
     listed = ([n for n in group if n in axis.values] for group in groups)
-    anything = st.integers(axis.values[0], min(axis.values[-1], axis.values[0] + LARGEST_DRAWN))
+    anything = st.integers(axis.values[0], min(axis.values[-1], axis.values[0] + largest))
     return st.one_of(*(st.sampled_from(each) for each in listed if each), anything)
 
 

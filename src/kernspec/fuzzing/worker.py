@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kernspec.fuzzing.domain import Domain, domains_for
+from kernspec.fuzzing.domain import LARGEST_OPERAND, Domain, domains_for
 from kernspec.fuzzing.protocol import (
     BEGUN,
     DONE,
@@ -94,7 +94,7 @@ class Worker:
 
     def single(self, job: Single) -> None:
         domain, line = self.domains[job.op], None
-        if self.rig.compiles(domain, job.point) is not None:
+        if self.rig.compiles(domain, job.point, LARGEST_OPERAND) is not None:
             line = self.rig.test_file_line(domain, job.point)
             if job.runs:
                 self.run(domain, job.point, 0, ())
