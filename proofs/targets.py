@@ -129,7 +129,7 @@ class Target(ABC):
 
     def groups(self, cards: Cards) -> dict[str, Cards]:
         """The cards that are followed together, under names for people."""
-        return {"check": cards}
+        return {"dispatch": cards}
 
     @abstractmethod
     def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:

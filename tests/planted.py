@@ -53,6 +53,13 @@ DISPATCH_BUGS = {
         "count = problem.queries",
         "scratch-reserved",
     ),
+    "incident 1: a quantized cache is copied to f16": Bug(
+        ATTENTION,
+        PLAN,
+        "    written = (Region(OUTPUT, 0, output.extent, F32),)",
+        '    written = (Region(OUTPUT, 0, output.extent, F32, copy_of="k"),)',
+        "quantized-kv-in-place",
+    ),
     "VEC at head size 320": Bug(ATTENTION, PORTABLE, "size <= 256", "size <= 320", "vec-eligible"),
     "TILE over the limit on shared memory": Bug(
         ATTENTION, PORTABLE, "TILE_SHARED = 48 * 1024", "TILE_SHARED = 96 * 1024", "launch-limits"
@@ -67,6 +74,94 @@ DISPATCH_BUGS = {
         CONVERT, "dispatch/convert.py", "2**32 // THREADS - 1", "2**31 - 1", "launch-limits"
     ),
 }
+
+VEC, TILE, COMBINE = (f"kernels/attention_{name}.cu" for name in ("vec", "tile", "combine"))
+MMA, DOT, CONVERTER = "kernels/attention_mma.cu", "kernels/matvec_dot.cu", "kernels/convert.cu"
+LOOP, SOFTMAX = "kernels/attention/portable.cuh", "kernels/attention/softmax.cuh"
+INCIDENT_2, INCIDENT_3 = "incident 2: x4 stores Σx", "incident 3: eight scheduled, four decoded"
+
+# The prover does not look into kernels, so these are for the fuzzer.
+KERNEL_BUGS = {
+    INCIDENT_2: Bug(
+        MATVEC,
+        "kernels/encode.cuh",
+        "as_stored(fitted.scale) * sum_of<F::group>(codes)",
+        "sum_of<F::group>(x)",
+    ),
+    INCIDENT_3: Bug(
+        ATTENTION,
+        VEC,
+        "decode<V>(other_row, 4 * piece, second);",
+        "if (!V::rotated) decode<V>(other_row, 4 * piece, second);"
+        " else for (float& each : second) each = 0;",
+    ),
+    "overrun: VEC reads keys past the end": Bug(
+        ATTENTION, VEC, "return least(key, work.a.keys - 1);", "return key;"
+    ),
+    "overrun: the last row of the weights has a partner": Bug(
+        MATVEC, DOT, "i64(least(row + 1, p.rows - 1))", "i64(row + 1)"
+    ),
+    "overrun: an odd last row writes its partner": Bug(
+        MATVEC, DOT, "!p.gate && row + 1 < p.rows", "!p.gate"
+    ),
+    "overrun: a whole chunk at the end of a tensor": Bug(
+        ATTENTION, "kernels/attention/copies.cuh", "start < 0 || start + CHUNK > extent", "false"
+    ),
+    "overrun: TILE gathers past a short row": Bug(
+        ATTENTION, TILE, "if (position >= V_SIZE) break;", ""
+    ),
+    "tail: the last key is dropped": Bug(
+        ATTENTION, LOOP, "least(KEYS, a.keys - first_key)", "least(KEYS, a.keys - first_key - 1)"
+    ),
+    "tail: MMA counts keys past the end": Bug(ATTENTION, MMA, "present > 8 ?", "present > 7 ?"),
+    "tail: the last piece of a row counts twice": Bug(MATVEC, DOT, "real ? term : 0.0f", "term"),
+    "tail: a short last share is written whole": Bug(
+        CONVERT, CONVERTER, "? SHARE : c.length - share.first;", "? SHARE : SHARE;"
+    ),
+    "barrier: none between the weights and their use": Bug(
+        ATTENTION,
+        LOOP,
+        "sync_block();\n        products.multiply_values",
+        "products.multiply_values",
+    ),
+    "barrier: none before a slab is refilled": Bug(
+        ATTENTION, TILE, "if (first > 0) sync_block();", ""
+    ),
+    "barrier: none before a team's totals are read": Bug(ATTENTION, COMBINE, "sync_block();", ""),
+    "barrier: a staged tile is used before it lands": Bug(
+        MATVEC, "kernels/matvec_mma.cu", "queue.wait<STAGES - 1>();", "queue.wait<STAGES>();"
+    ),
+    "barrier: codes are packed before the warp has stored them": Bug(
+        CONVERT, CONVERTER, "    sync_warp();\n", ""
+    ),
+    "warp size: a sum over 32 lanes": Bug(
+        MATVEC, DOT, "warp_sum(sums[column][0])", "warp_sum<32>(sums[column][0])"
+    ),
+    "warp size: a maximum over 32 lanes": Bug(
+        ATTENTION, LOOP, "warp_max(most)", "warp_max<32>(most)"
+    ),
+    "f16 overflow: a sum of activations": Bug(
+        MATVEC, DOT, "__builtin_expect(magnitude(sum) < infinity(), true)", "true"
+    ),
+    "f16 overflow: sums of values": Bug(
+        ATTENTION,
+        TILE,
+        "sums[slab][i / 4][i % 4];",
+        "to_float(to_half(sums[slab][i / 4][i % 4]));",
+    ),
+    "a fully masked row gives NaN": Bug(
+        ATTENTION, "kernels/attention/rows.cuh", "sum == 0.0f ? 0.0f : factor", "factor"
+    ),
+    "ALiBi past a power of two": Bug(ATTENTION, SOFTMAX, "power + 0.5f", "power + 1.0f"),
+    "split results take the first head's sink": Bug(
+        ATTENTION, COMBINE, "a.sinks ? row % a.heads : 0", "0"
+    ),
+    "V has K's stride between heads": Bug(
+        ATTENTION, "kernels/attention/problem.cuh", "kv_head * a.v_head", "kv_head * a.k_head"
+    ),
+    "GEGLU lacks its cubic term": Bug(MATVEC, "kernels/matvec/problem.cuh", "0.044715f", "0.0f"),
+}
+BUGS = DISPATCH_BUGS | KERNEL_BUGS
 
 
 def run_with(bug, folder, *arguments):

@@ -6,6 +6,9 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count
+from typing import NamedTuple
+
+from attrs import evolve
 
 from kernspec.fuzzing.domain import Domain, Machine, domains_for
 from kernspec.fuzzing.folder import Entry, Folder, Saved
@@ -18,7 +21,6 @@ from kernspec.proofs.results import OpPlan
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
 
 SECONDS_A_JOB = 5.0  # so much work is done again after a kill
-SECONDS_TO_SHRINK = 60.0
 MOST_IDLE_BATCHES = 60  # in a row with no case, after which none is taken to exist
 
 
@@ -43,9 +45,16 @@ def saved_for(
     return Saved(finding, full, failure.is_fatal)
 
 
+class Limits(NamedTuple):
+    seconds: float
+    cases: int
+    findings: int
+    shrinking: float  # seconds for each finding
+
+
 class Supervisor:
-    def __init__(self, setup: Setup, machine: Machine, folder: Folder) -> None:
-        self.setup, self.machine, self.folder = setup, machine, folder
+    def __init__(self, setup: Setup, machine: Machine, folder: Folder, limits: Limits) -> None:
+        self.setup, self.machine, self.folder, self.limits = setup, machine, folder, limits
         self.domains = domains_for(setup, machine)
         self.lock, self.stopping = threading.Lock(), threading.Event()
         self.total = Tally()
@@ -55,9 +64,8 @@ class Supervisor:
         self.saved = {each.finding.cause: each for each in folder.findings()}
         self.smallest: dict[str, Point] = {}  # by cause, of crashes that have been shrunk
         self.suspects: dict[Suspect, None] = {}
-        self.unshrunk: list[Failed] = []
         self.numbers = (n for n in count() if self.resumes.get(n, 0) is not None)
-        self.end, self.left, self.idle, self.most_findings = 0.0, 0, 0, 0
+        self.began, self.end, self.left, self.idle = 0.0, 0.0, limits.cases, 0
         self.errors: list[BaseException] = []
 
     def add(self, entry: Entry) -> None:
@@ -67,11 +75,10 @@ class Supervisor:
         self.total.routes.update(entry.routes)
         self.total.kernels.update(entry.kernels)
 
-    def run(
-        self, lanes: Sequence[Runs], seconds: float, cases: int, findings: int, progress: Progress
-    ) -> None:
+    def run(self, lanes: Sequence[Runs], progress: Progress) -> None:
         """Ends early at the first error of any lane, which `errors` then holds."""
-        self.end, self.left, self.most_findings = time.monotonic() + seconds, cases, findings
+        seconds, cases, self.began = self.limits.seconds, self.limits.cases, time.monotonic()
+        self.end = self.began + seconds
         earlier, old = self.total.cases, list(self.saved.values())
         shares = ((lane, old[at :: len(lanes)]) for at, lane in enumerate(lanes))
         threads = [threading.Thread(target=self.drive, args=each, daemon=True) for each in shares]
@@ -102,7 +109,7 @@ class Supervisor:
             self.stopping.set()
 
     def is_wanted(self) -> bool:
-        has_room = self.left > 0 and len(self.saved) < self.most_findings
+        has_room = self.left > 0 and len(self.saved) < self.limits.findings
         is_live = not self.stopping.is_set() and self.idle < MOST_IDLE_BATCHES
         return has_room and is_live and time.monotonic() < self.end
 
@@ -134,6 +141,9 @@ class Supervisor:
 
     def keep(self, failed: Failed, is_shrunk: bool, line: str | None = None) -> None:
         saved = saved_for(self.setup, self.domains[failed.op], failed, is_shrunk, line)
+        earlier = self.saved.get(saved.finding.cause)
+        seconds = earlier.finding.seconds if earlier else round(time.monotonic() - self.began, 1)
+        saved = saved._replace(finding=evolve(saved.finding, seconds=seconds))
         self.saved[saved.finding.cause] = saved  # first, since the disk may be full
         self.folder.save_finding(saved)
 
@@ -165,7 +175,7 @@ class Supervisor:
         if first.failure.oracle == "prediction":  # the plan speaks of this case alone
             point, is_small = first.point, True
         else:
-            point, is_small = shrunk(self.domains[op], first.point, fails, SECONDS_TO_SHRINK)
+            point, is_small = shrunk(self.domains[op], first.point, fails, self.limits.shrinking)
         failed = seen.get(tuple(point.items()), first)
         line = lane.run(Single(op, failed.point, runs=False)).test_file_line
         with self.lock:

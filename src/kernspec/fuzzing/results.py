@@ -52,6 +52,7 @@ class Finding:
     shrunk: bool  # False if that was cut short, or the failure did not come again
     test_file_line: str | None  # for test-backend-ops --test-file, in that build's numbering
     cause: str
+    seconds: float = 0.0  # into the run that found it
 
 
 @frozen

@@ -13,7 +13,7 @@ from pathlib import Path
 from attrs import asdict, evolve
 
 from kernspec.fuzzing import plans as planning
-from kernspec.fuzzing.campaign import Supervisor, saved_for
+from kernspec.fuzzing.campaign import Limits, Supervisor, saved_for
 from kernspec.fuzzing.cluster import remote_lanes
 from kernspec.fuzzing.domain import EXPERTS, Machine, domains_for
 from kernspec.fuzzing.folder import Folder
@@ -46,6 +46,7 @@ def fuzz(
     seconds: float | None = None,
     cases: int | None = None,
     findings: int | None = None,
+    shrinking: float = DEFAULT_SECONDS,
     seed: int | None = None,
     plan: PathName | None = None,
     folder: PathName | None = None,
@@ -79,7 +80,9 @@ def fuzz(
         setup = resumed(home, setup, seed)
         lanes = held.enter_context(lanes_for(setup, workers, cluster))
         machine = lanes[0].machine()
-        supervisor = Supervisor(setup, machine, home)
+        budget = seconds or (DEFAULT_SECONDS if cases is None else 1e9)
+        limits = Limits(budget, cases or sys.maxsize, findings or sys.maxsize, shrinking)
+        supervisor = Supervisor(setup, machine, home, limits)
         home.save_setup(setup)
         if (plans := home.plans()) is None:
             plans = given or plans_for(setup, target, machine, options, supervisor.domains, watcher)
@@ -87,10 +90,8 @@ def fuzz(
         for lane in lanes:
             lane.follow(plans)
         began, error = time.monotonic(), None
-        budget = seconds or (DEFAULT_SECONDS if cases is None else 1e9)
         try:
-            limits = (budget, cases or sys.maxsize, findings or sys.maxsize)
-            supervisor.run(lanes, *limits, partial(watcher, "fuzz"))
+            supervisor.run(lanes, partial(watcher, "fuzz"))
         finally:
             with supervisor.lock:
                 supervisor.stopping.set()
