@@ -1,9 +1,11 @@
 """Runs jobs side by side in forked processes, which tell how far they are."""
 
+import math
 import multiprocessing
 import os
 import signal
 import threading
+import time
 import traceback
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, wait
@@ -16,6 +18,7 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[str, float], None]  # what is being done, and the share that is behind it
 Watcher = Callable[[str, str, float], None]  # the same, after the name of the job
 STACK_BYTES = 1 << 29  # terms and calls nest deeply
+LONGEST_WAIT = 3600.0  # seconds, in place of infinity
 
 
 class InternalError(Exception):
@@ -23,12 +26,19 @@ class InternalError(Exception):
 
 
 def run_all(
-    jobs: Mapping[str, Callable[[Progress], Outcome]], progress: Watcher, at_once: int = 0
+    jobs: Mapping[str, Callable[[Progress], Outcome]],
+    progress: Watcher,
+    at_once: int = 0,
+    seconds: Mapping[str, float] | None = None,
 ) -> dict[str, Outcome]:
-    """In order, `at_once` at a time or else all. A failure stops the others, as does Ctrl-C."""
+    """In order, `at_once` at a time or else all. A failure stops the others, as does Ctrl-C.
+
+    A job that takes more than its `seconds` is stopped, and has no outcome.
+    """
     context = multiprocessing.get_context("fork")
     workers, outcomes, queue = {}, {}, list(jobs)
     waiting: dict[Connection, str] = {}
+    ends: dict[Connection, float] = {}
     try:
         while waiting or queue:
             while queue and len(waiting) < (at_once or len(jobs)):
@@ -37,7 +47,13 @@ def run_all(
                 workers[name] = context.Process(target=_work, args=(jobs[name], theirs, [*waiting]))
                 workers[name].start()
                 theirs.close()
-            for connection in wait(list(waiting)):
+                ends[ours] = time.monotonic() + (seconds or {}).get(name, math.inf)
+            first = min(waiting, key=ends.__getitem__)
+            ready = wait(list(waiting), min(max(ends[first] - time.monotonic(), 0), LONGEST_WAIT))
+            if first not in ready and time.monotonic() > ends[first]:
+                _stop(workers.pop(waiting.pop(first)))
+                first.close()
+            for connection in ready:
                 assert isinstance(connection, Connection)
                 name = waiting[connection]
                 try:
@@ -55,7 +71,7 @@ def run_all(
     finally:
         for worker in workers.values():
             _stop(worker)
-    return {name: outcomes[name] for name in jobs}
+    return {name: outcomes[name] for name in jobs if name in outcomes}
 
 
 def _stop(worker: BaseProcess) -> None:

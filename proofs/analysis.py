@@ -38,9 +38,10 @@ def check_op(
     rules: Sequence[Rule],
     where: str,
     lacks: Mapping[type[Event], str],
+    seconds: float,
     progress: Progress,
 ) -> Check:
-    tally = Tally(op, backend.architectures, backend.file)
+    tally = Tally(op, backend.architectures, backend.file, seconds)
     for reason in backend.doubts(op):
         tally.doubt(reason)
     for rule in rules:

@@ -105,7 +105,12 @@ class Planner:
 
     def is_plain(self, point: Point) -> bool:
         run, _ = self.searcher.examine(point)
-        return not run.stop and self.needs_nothing(point) and point == self.searcher.plain(point)
+        axes = self.space.axes.values()
+        options = (
+            a for a in axes if a.parameter.kind not in ("size", "type") and a.name != ARCHITECTURE
+        )
+        is_ordinary = all(point[each.name] == each.ordinary for each in options)
+        return is_ordinary and not run.stop and self.needs_nothing(point)
 
     def boundaries(self) -> dict[str, list[int]]:
         """Sizes that dispatch compares with, or divides by."""

@@ -3,7 +3,7 @@ process of its own, so that what one op has learnt or broken has no bearing on a
 
 import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import TypeVar
@@ -11,22 +11,25 @@ from typing import TypeVar
 from kernspec.impl.cache import saved_fault
 from kernspec.impl.clang import CompileError
 from kernspec.impl.workers import Progress, run_all
+from kernspec.proofs.results import OUT_OF_TIME
 from kernspec.proofs.targets import Backend
 from kernspec.spec.errors import InputError
 
 Outcome = TypeVar("Outcome")
 # An error about a name of the toolkit is a gap in the stand-in headers, not a fault of the tree.
 TOOLKIT_NAME = re.compile(r"['\s](cu|CU|hip|HIP|roc|nv|thrust|__)[\w:./]*'")
+OVERTIME = 1.5  # for an op to finish the goal that it is at, and to make its witnesses small
 
 
 def for_each_op(
     backends: Sequence[Backend],
-    ops: Sequence[str],
+    seconds: Mapping[str, float],
     work: Callable[[str, Progress], Outcome],
     workers: int,
     progress: Progress,
 ) -> dict[str, Outcome | str]:
-    """Where one op of several cannot be followed, the reason takes the place of its outcome."""
+    """`seconds` names the ops. Where one cannot be followed, the reason is its outcome."""
+    ops = list(seconds)
     progress("compiling", 0.0)
     for backend in backends:
         backend.start()
@@ -55,4 +58,6 @@ def for_each_op(
         shares[op] = share
         progress(op if ops[1:] else stage, sum(shares.values()) / len(ops))
 
-    return run_all({op: partial(job, op) for op in ops}, watch, at_once=workers)
+    limits = {op: OVERTIME * each for op, each in seconds.items()}
+    done = run_all({op: partial(job, op) for op in ops}, watch, workers, limits)
+    return {op: done.get(op, OUT_OF_TIME) for op in ops}

@@ -1,13 +1,15 @@
 """From goals that were reached, ruled out or left undecided to the results of one op."""
 
+import math
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from attrs import evolve
 
-from kernspec.proofs.results import Result, Verdict, Witness
+from kernspec.proofs.results import OUT_OF_TIME, Result, Verdict, Witness
 from kernspec.proofs.solving.goals import NOWHERE, Goal, Occasion, goals_of
 from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.run import Run
@@ -33,8 +35,11 @@ class Tally:
         op: str,
         architectures: Sequence[Architecture],
         file_of: Callable[[Location | None], str],
+        seconds: float = math.inf,
         scope: str = "host",
     ) -> None:
+        """Goals that are left after so many `seconds` make their rules unknown."""
+        self.end = time.monotonic() + seconds
         self.op, self.architectures, self.file_of, self.scope = op, architectures, file_of, scope
         self.reached: dict[Goal, set[int]] = {}
         self.undecided: dict[Goal, dict[int, str]] = {}  # with reasons
@@ -53,6 +58,9 @@ class Tally:
         goals = goals_of(prover.trace, prover.searcher.rules)
         for done, goal in enumerate(filter(wanted, goals)):
             progress(done / len(goals))
+            if time.monotonic() > self.end and goal.kind != "applies":
+                self.doubt(OUT_OF_TIME, goal.rule)
+                continue
             self.undecided.setdefault(goal, {}).update(prover.decide(goal, goals[goal]))
 
     def gather(self, searcher: Searcher, show: Callable[[Goal], Shown]) -> None:
@@ -109,7 +117,8 @@ class Tally:
             clean -= reached | undecided.keys()
         for goal, reached, undecided in self.found("gap", rule):
             if archs := reached | undecided.keys():
-                yield self.unknown(rule, goal, archs, f"not understood: {goal.text}")
+                why = goal.text if goal.text == OUT_OF_TIME else f"not understood: {goal.text}"
+                yield self.unknown(rule, goal, archs, why)
                 clean -= archs
         applies = set[int]()
         for goal, reached, undecided in self.found("applies", rule):

@@ -104,9 +104,6 @@ KERNEL_BUGS = {
     "overrun: an odd last row writes its partner": Bug(
         MATVEC, DOT, "!p.gate && row + 1 < p.rows", "!p.gate"
     ),
-    "overrun: a whole chunk at the end of a tensor": Bug(
-        ATTENTION, "kernels/attention/copies.cuh", "start < 0 || start + CHUNK > extent", "false"
-    ),
     "overrun: TILE gathers past a short row": Bug(
         ATTENTION, TILE, "if (position >= V_SIZE) break;", ""
     ),

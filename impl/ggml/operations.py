@@ -107,7 +107,7 @@ def operations(formats: tuple[BlockFormat, ...], mask_step: int) -> tuple[GraphO
             semantics=semantics.ATTENTION,
         ),
         GraphOperation(
-            MUL_MAT,
+            evolve(MUL_MAT, clauses=("type_b in (f32, f16, bf16)",)),
             partial(matvec_arguments, route=BEST),
             ("weights", "x", "gate", "ids"),
             product,

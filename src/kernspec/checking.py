@@ -26,6 +26,7 @@ def check(
     architectures: Iterable[str] = (),
     options: Mapping[str, str] | None = None,
     where: str = "",
+    seconds: float | None = None,
     settings: str | os.PathLike[str] | None = None,
     watcher: Watcher = lambda *_: None,
 ) -> Check:
@@ -36,7 +37,7 @@ def check(
     defaults. `options` are the tree's CMake options. Raises `InputError` for bad input.
     """
     head, own = open_target(target), settings_for(target, settings)
-    request = request_for(head, own, ops, rules, architectures, options, where)
+    request = request_for(head, own, ops, rules, architectures, options, where, seconds)
     version = None if base is None else open_base(base, target)
     targets = [version.target, head] if version else [head]
     run = partial(checked, targets, watcher)
@@ -63,7 +64,9 @@ class Checking(Analysis[Check]):
         from kernspec.proofs.analysis import check_op
 
         where, lacks = self.request.where[op], self.targets[0].lacks
-        return check_op(backends[0], op, self.rules_of(op), where, lacks, progress)
+        return check_op(
+            backends[0], op, self.rules_of(op), where, lacks, self.request.seconds_for(op), progress
+        )
 
     def unknown(self, backends: Sequence[Backend], op: str, reason: str) -> Check:
         from kernspec.proofs.verdicts import Tally

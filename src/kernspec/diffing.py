@@ -21,6 +21,7 @@ def diff(
     architectures: Iterable[str] = (),
     options: Mapping[str, str] | None = None,
     where: str = "",
+    seconds: float | None = None,
     settings: str | os.PathLike[str] | None = None,
     watcher: Watcher = lambda *_: None,
 ) -> Difference:
@@ -32,7 +33,7 @@ def diff(
     checkout = checkout_of(head, base)
     old, new = (open_base(each, checkout).target for each in (base, head))
     request = request_for(
-        new, settings_for(checkout, settings), ops, (), architectures, options, where
+        new, settings_for(checkout, settings), ops, (), architectures, options, where, seconds
     )
     by_op = Diffing([old, new], evolve(request, rules=())).run(watcher)
     parts = [part for each in by_op.values() for part in each]

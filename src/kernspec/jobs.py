@@ -4,6 +4,7 @@ A result is stored under the contents of just those files that its op was compil
 """
 
 import gc
+import math
 import os
 import pickle
 from abc import ABC, abstractmethod
@@ -11,14 +12,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from kernspec.impl import cache
 from kernspec.impl.identity import code_digest
 from kernspec.impl.workers import Progress, Watcher, run_all
-from kernspec.proofs.targets import Backend, Cards, Needs, Target
+from kernspec.proofs.results import OUT_OF_TIME
+from kernspec.proofs.targets import EVERYTHING, Backend, Cards, Needs, Target
 from kernspec.spec.errors import InputError
-from kernspec.spec.rules import Rule
+from kernspec.spec.rules import RULES, Rule
 
 Outcome = TypeVar("Outcome")
 MOST_NEEDS = 4  # sets of files that are remembered for one op
@@ -30,6 +32,10 @@ class Request:
     options: Mapping[str, str]
     where: Mapping[str, str]  # for each op that is asked about
     rules: tuple[Rule, ...] = ()
+    seconds: Mapping[str, float] = field(factory=dict)  # for the ops that have a limit
+
+    def seconds_for(self, op: str) -> float:
+        return self.seconds.get(op, math.inf)
 
 
 class Analysis(ABC, Generic[Outcome]):
@@ -82,10 +88,12 @@ class Analysis(ABC, Generic[Outcome]):
         outcomes: dict[str, list[Outcome]] = {op: [] for op in ops}
         for backends in zip(*builds, strict=True):
             work = partial(self.with_needs, backends, not builds[0][1:])
-            for op, each in for_each_op(backends, ops, work, workers, progress).items():
-                outcomes[op].append(
-                    self.unknown(backends, op, each) if isinstance(each, str) else each
-                )
+            seconds = {op: len(backends) * self.request.seconds_for(op) for op in ops}
+            for op, each in for_each_op(backends, seconds, work, workers, progress).items():
+                outcome = self.unknown(backends, op, each) if isinstance(each, str) else each
+                outcomes[op].append(outcome)
+                if each == OUT_OF_TIME and not builds[0][1:]:
+                    self.store(op, frozenset([EVERYTHING]), outcome)
         progress("done", 1.0)
         return outcomes
 
@@ -104,7 +112,8 @@ class Analysis(ABC, Generic[Outcome]):
     def outcome_key(self, op: str, needs: Needs) -> str | None:
         prints = [each.fingerprint(needs) for each in self.targets]
         asked = (type(self).__name__, [r.name for r in self.request.rules], self.request.where[op])
-        return self.key(op, asked, prints) if all(prints) else None
+        is_known = all(prints) and all(RULES.get(each.name) is each for each in self.request.rules)
+        return self.key(op, asked, prints, self.request.seconds_for(op)) if is_known else None
 
     def known_needs(self, op: str) -> list[Needs]:
         packed = cache.lookup("needs", self.key(op))

@@ -17,6 +17,8 @@ from kernspec.spec.where import Where
 if TYPE_CHECKING:
     from kernspec.impl.dispatch.declaration import Dispatcher
 
+# With no op named, each of many gets so long, but for those whose proofs are known to end.
+MANY_OPS, SURVEY_SECONDS, UNHURRIED = 10, 20.0, ("FLASH_ATTN_EXT",)
 PYTHON_TARGET = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 Named = str | os.PathLike[str] | Target | None
 
@@ -82,6 +84,7 @@ def request_for(
     architectures: Iterable[str],
     options: Mapping[str, str] | None,
     where: str,
+    seconds: float | None = None,
 ) -> Request:
     """What is named takes the place of the settings, but for options and `where`, which add."""
     cards = cards_named(list(architectures) or settings.architectures)
@@ -89,9 +92,13 @@ def request_for(
     chosen += (RULES[each] for each in settings.policies if not named and RULES[each] not in chosen)
     for op, text in settings.domain.items():
         ops_for(target, [op], chosen, text)
-    wanted = ops_for(target, list(ops) or settings.ops, chosen, where)
+    wanted = ops_for(target, (asked := list(ops)) or settings.ops, chosen, where)
     conditions = {op: conjunction(settings.domain.get(op, ""), where) for op in wanted}
-    return Request(cards, settings.options | dict(options or {}), conditions, tuple(chosen))
+    is_survey = not (asked or settings.ops) and len(wanted) > MANY_OPS
+    hurried = [op for op in wanted if seconds or (is_survey and op not in UNHURRIED)]
+    limits = dict.fromkeys(hurried, seconds or SURVEY_SECONDS)
+    options = settings.options | dict(options or {})
+    return Request(cards, options, conditions, tuple(chosen), limits)
 
 
 def conjunction(*conditions: str) -> str:

@@ -63,6 +63,7 @@ class Supervisor:
             self.add(entry)
         self.saved = {each.finding.cause: each for each in folder.findings()}
         self.smallest: dict[str, Point] = {}  # by cause, of crashes that have been shrunk
+        self.shrinking: dict[str, threading.Event] = {}  # by cause; set once it is over
         self.suspects: dict[Suspect, None] = {}
         self.numbers = (n for n in count() if self.resumes.get(n, 0) is not None)
         self.began, self.end, self.left, self.idle = 0.0, 0.0, limits.cases, 0
@@ -130,6 +131,7 @@ class Supervisor:
             for cause, failed in tally.failures.items():
                 if cause not in self.saved:
                     self.keep(failed, is_shrunk=False)
+                    self.shrinking[cause] = threading.Event()
                     new.append(failed)
                 self.suspect(cause, failed)
             kernels = sorted(tally.kernels - self.total.kernels)
@@ -138,6 +140,10 @@ class Supervisor:
             self.folder.record(entry)
         for failed in new:
             self.shrink(lane, failed)
+        # Until a crash is shrunk it cannot be avoided, and new workers would slow the shrinking.
+        for cause, failed in tally.failures.items():
+            if failed.failure.is_fatal and cause in self.shrinking:
+                self.shrinking[cause].wait(max(self.end - time.monotonic(), 0))
 
     def keep(self, failed: Failed, is_shrunk: bool, line: str | None = None) -> None:
         saved = saved_for(self.setup, self.domains[failed.op], failed, is_shrunk, line)
@@ -175,7 +181,7 @@ class Supervisor:
         if first.failure.oracle == "prediction":  # the plan speaks of this case alone
             point, is_small = first.point, True
         else:
-            point, is_small = shrunk(self.domains[op], first.point, fails, self.limits.shrinking)
+            point, is_small = shrunk(self.domains[op], first, fails, self.limits.shrinking)
         failed = seen.get(tuple(point.items()), first)
         line = lane.run(Single(op, failed.point, runs=False)).test_file_line
         with self.lock:
@@ -184,6 +190,7 @@ class Supervisor:
                 if failed.failure.is_fatal:
                     self.smallest[cause] = failed.point
                     self.suspect(cause, failed)
+        self.shrinking.get(cause, threading.Event()).set()
 
     def coverage(self, plans: Mapping[str, OpPlan]) -> Coverage:
         cards = {card.name for card in self.machine.cards}

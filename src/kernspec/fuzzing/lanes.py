@@ -149,14 +149,14 @@ class Lane:
             process.has_plans = True
         process.send(job)
         position, op, point = job.start - 1 if isinstance(job, Batch) else 0, "", {}
-        is_running, kernel = False, ""
+        is_running, is_planned, kernel = False, False, ""
         hang = HANG * (SANITIZER_SLOWDOWN if self.setup.sanitizer else 1)
         while True:
             left = min(max(end - time.monotonic(), 0.1), PATIENCE)
             kind, content = process.receive(hang if is_running else left)
             failure = None
             if kind == protocol.BEGUN:
-                (position, op, point), kernel = content, ""
+                (position, op, point, is_planned), kernel = content, ""
                 tally.resume = position
             elif kind in (rigs.RUNNING, rigs.LAUNCHING, rigs.CHECKING):
                 is_running, kernel = kind != rigs.CHECKING, content
@@ -174,13 +174,16 @@ class Lane:
                 failure = Failure("fault" if kind == DIED else "hang", text, kernel, is_fatal=True)
             else:  # out of time, or an input that ggml's constructors or quantizers do not take
                 self.replace(isinstance(job, Single))
-                tally.resume = None if kind == DIED else max(position, tally.resume or 0)
+                is_in_case = tally.resume == position
+                after_death = position + 1 if is_in_case else None
+                tally.resume = after_death if kind == DIED else tally.resume or position + 1
                 return tally
             if kind == protocol.ENDED or failure:
                 tally.cases, tally.resume = tally.cases + 1, position + 1
                 tally.routes[f"{op} {without_template_arguments(kernel)}".strip()] += 1
             if failure:
                 tally.failures.setdefault(failure.cause(op), Failed(op, point, failure))
-                if failure.is_fatal:
+                if failure.is_fatal:  # the rest of a walk would be much the same
+                    tally.resume = tally.resume if is_planned else None
                     self.replace(isinstance(job, Single))
                     return tally

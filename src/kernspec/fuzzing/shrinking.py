@@ -3,16 +3,18 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import combinations, islice
 
 import hypothesis
 from hypothesis import strategies as st
 from hypothesis.database import InMemoryExampleDatabase
 
 from kernspec.fuzzing.domain import Domain
+from kernspec.fuzzing.protocol import Failed
 from kernspec.fuzzing.strategies import quiet_settings
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
 
-MOST_ROUNDS = 4
+MOST_ROUNDS, MOST_LEAPS = 4, 700
 
 
 class StillFails(Exception):
@@ -59,6 +61,15 @@ def ladders(domain: Domain, point: Point) -> Iterator[list[Point]]:
             yield [*kept, {}]
 
 
+def leaps(point: Point, rungs: list[list[Point]]) -> Iterator[Point]:
+    """With all but a few things as simple as can be. A crash costs as much as hundreds of passes,
+    so many bold tries are cheaper than the shrinker's many small successes."""
+    choices = (each for count in range(len(rungs)) for each in combinations(rungs[::-1], count))
+    for kept in islice(choices, MOST_LEAPS):
+        simplest = (ladder[0] for ladder in rungs if ladder not in kept)
+        yield point | {name: value for each in simplest for name, value in each.items()}
+
+
 def one_round(point: Point, rungs: list[list[Point]], fails: Callable[[Point], bool]) -> Point:
     """A case is a byte for each ladder. The failing one is all ones, from a fuzzer's buffer."""
     smallest, extra = point, 1
@@ -86,9 +97,10 @@ def one_round(point: Point, rungs: list[list[Point]], fails: Callable[[Point], b
 
 
 def shrunk(
-    domain: Domain, point: Point, fails: Callable[[Point], bool], seconds: float
+    domain: Domain, failed: Failed, fails: Callable[[Point], bool], seconds: float
 ) -> tuple[Point, bool]:
     """Also whether it is as small as it gets."""
+    point = failed.point
     end, known = time.monotonic() + seconds, {tuple(point.items()): True}
 
     def remembered(tried: Point) -> bool:
@@ -98,6 +110,9 @@ def shrunk(
             known[key] = time.monotonic() < end and fails(resolved)
         return known[key]
 
+    if failed.failure.is_fatal:
+        leap = next(filter(remembered, leaps(point, list(ladders(domain, point)))), point)
+        point = domain.resolved(leap) or point
     for _ in range(MOST_ROUNDS):
         before = point
         point = domain.resolved(one_round(point, list(ladders(domain, point)), remembered)) or point

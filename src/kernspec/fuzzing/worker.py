@@ -101,7 +101,7 @@ class Worker:
         self.tell(DONE, (None, line))
 
     def run(self, domain: Domain, point: Point, position: int, predicted: tuple[str, ...]) -> Trial:
-        self.tell(BEGUN, (position, domain.name, point))
+        self.tell(BEGUN, (position, domain.name, point, bool(predicted)))
         trial = self.rig.run(domain, point)
         failure = self.sanitizer_report(trial) or trial.failure
         is_seen = self.rig.machine.sees_launches

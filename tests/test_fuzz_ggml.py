@@ -1,0 +1,83 @@
+"""Campaigns on conda-forge's CPU build of llama.cpp, from May 2026."""
+
+import shutil
+import subprocess
+
+import pytest
+
+import kernspec
+from kernspec.fuzzing import lanes
+from kernspec.impl import clang
+from kernspec.proofs.cases import fields_of
+from tests.releases import STORE
+
+pytestmark = pytest.mark.xdist_group("built ggml")
+PLAIN_TYPES = "type_K in (f16, q8_0, q2_K) and type_V in (f32, q8_0, q4_0)"
+# Stands before the real library, and fails for three columns or more.
+FAULTY = """
+void *ggml_graph_node(void *, int), *dlsym(void *, const char *), abort(void), pause(void);
+long ggml_nrows(void *);
+int ggml_backend_graph_compute_async(void *backend, void *graph) {
+    if (ggml_nrows(ggml_graph_node(graph, -1)) >= 3) FAULT;
+    return ((int (*)(void *, void *)) dlsym((void *) -1, __func__))(backend, graph);
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def library():
+    folder = STORE / "conda-9222"
+    if not (folder / "conda-meta" / "history").exists() or not (folder / "lib/libggml.so").exists():
+        if not shutil.which("micromamba"):
+            pytest.skip("needs micromamba")
+        create = ["micromamba", "create", "--quiet", "--yes", "--prefix", folder]
+        subprocess.run([*create, "--channel", "conda-forge", "llama.cpp=9222=cpu*"], check=True)
+    return folder
+
+
+def fuzzed(library, **options):
+    return kernspec.fuzz(ggml_lib=library, backend="cpu", seed=1, workers=1, **options)
+
+
+def test_ordinary_inputs_raise_no_alarm(library):
+    attention = fuzzed(library, where=PLAIN_TYPES, cases=150)
+    products = fuzzed(library, where="type_a in (q4_K, q8_0, q3_K) and type_b == f32", cases=300)
+    assert (attention.findings, attention.cases_run) == ((), 150)
+    assert (products.findings, products.cases_run) == ((), 300)
+
+
+def test_values_that_are_summed_in_f16_overflow(library):
+    where = "type_K == f16 and type_V == f16"
+    (finding,) = fuzzed(library, where=where, cases=300, findings=1).findings
+    assert "inf" in finding.message and "data=large" in finding.replay and finding.test_file_line
+
+
+def copy_of(library, folder):
+    (folder / "include").mkdir()
+    for name in ("ggml.h", "ggml-backend.h"):
+        shutil.copy(library / "include" / name, folder / "include")
+    for each in (library / "lib").glob("*.so.*"):
+        (folder / each.name).symlink_to(each)
+    return folder
+
+
+@pytest.mark.parametrize(("fault", "oracle"), [("abort()", "fault"), ("for (;;) pause()", "hang")])
+def test_a_crash_or_a_hang_is_shrunk_and_replays(library, tmp_path, monkeypatch, fault, oracle):
+    monkeypatch.setattr(lanes, "HANG", 0.5 if oracle == "hang" else lanes.HANG)
+    options = ["-x", "c", "--target=x86_64-linux-gnu", "-fPIC", "-c", f"-DFAULT={fault}"]
+    linked = [f"-rpath={library}/lib", *(f"{library}/lib/libggml{n}.so" for n in ("", "-base"))]
+    built = clang.link_shared([clang.compile_text("faulty", FAULTY, options)], *linked)
+    (copy_of(library, tmp_path) / "libggml.so").write_bytes(built)
+    where = "type_a == q8_0 and type_b == f32 and n_mats == 0"
+    (finding,) = fuzzed(tmp_path, where=where, cases=200, findings=1).findings
+    assert (finding.oracle, finding.shrunk) == (oracle, True)
+    assert fields_of(finding.case) == fields_of("X(type_a=q8_0,type_b=f32,m=1,n=3,k=256)")
+    assert fuzzed(tmp_path, replay=shlex.split(finding.replay)[-1]).status == 1
+
+
+def test_headers_of_another_version_are_refused(library, tmp_path):
+    (copy_of(library, tmp_path) / "libggml.so").symlink_to(library / "lib/libggml.so")
+    header = tmp_path / "include/ggml.h"
+    header.write_text(header.read_text().replace("GGML_OP_DUP,", "GGML_OP_DUP, GGML_OP_NEW,"))
+    with pytest.raises(kernspec.InputError, match="was not built from the headers"):
+        fuzzed(tmp_path)
