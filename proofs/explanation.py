@@ -12,7 +12,7 @@ from kernspec.proofs.targets import Backend
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
-from kernspec.spec.trace import Excluded, Launch, OccupancyQuery, Reserve, Unfinished
+from kernspec.spec.trace import Conversion, Excluded, Launch, OccupancyQuery, Reserve, Unfinished
 
 # Other machines that a case is run on, to see what depends on one.
 OTHER_MACHINES = (
@@ -59,6 +59,7 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
         tuple(faults),
         unknown,
         tuple(dict.fromkeys(run.variables)),
+        any(run.trace.events(Conversion)),
     )
 
 

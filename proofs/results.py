@@ -67,6 +67,7 @@ class Check:
     base: str | None = None
     untouched: tuple[str, ...] = ()  # the ops that do at the base just what they do now
     notes: tuple[str, ...] = ()
+    rules: dict[str, str] = field(factory=dict)  # with their claims
 
     @property
     def status(self) -> int:
@@ -85,6 +86,7 @@ class Side:
     kernels: tuple[str, ...]  # that do the main work
     reserved: int  # bytes beyond the output
     faults: bool
+    pooled: int = 0  # bytes of other scratch
 
 
 @frozen
@@ -145,6 +147,7 @@ class Explained:
     faults: tuple[Fault, ...] = ()
     unknown: str | None = None  # why the run could not be followed to its end
     environment: tuple[str, ...] = ()  # the variables that it reads
+    converts: bool = False  # K or V to f16
 
 
 @frozen

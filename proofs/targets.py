@@ -11,6 +11,7 @@ from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.ops.vocabulary import Op
+from kernspec.spec.rules import Rule
 from kernspec.spec.trace import Event, Kernel, Launch, Location, Trace
 
 Cards = tuple[Architecture, ...]
@@ -105,6 +106,7 @@ class Target(ABC):
     """Cheap to open. All but `backends` must answer with no compiler and no solver."""
 
     digest: str | None  # changes with all that a result depends on; None if that cannot be told
+    rules: Sequence[Rule] = ()  # that it brings with it
     lacks: Mapping[type[Event], str] = {}  # kinds of event that no trace has, with the reasons
 
     @property

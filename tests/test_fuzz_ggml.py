@@ -1,5 +1,6 @@
 """Campaigns on conda-forge's CPU build of llama.cpp, from May 2026."""
 
+import shlex
 import shutil
 import subprocess
 

@@ -1,12 +1,12 @@
 """A dispatcher with all that `check` and `fuzz` need to know of it."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
 
 from kernspec.impl.dispatch.interface import WIDEST_LOAD, Operand, Plan
+from kernspec.impl.dispatch.launchers import Launcher
 from kernspec.spec.errors import InputError
 from kernspec.spec.formats import FORMATS, BlockFormat
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, Op
@@ -27,7 +27,7 @@ class Operation:
 @frozen(eq=False)
 class Dispatcher(Operation):
     function: Callable[..., Plan]  # which takes a `Device` first
-    folder: Path | None = field(default=None, kw_only=True)  # of its kernels, if they are not ours
+    launcher: Launcher | None = field(default=None, kw_only=True)  # that the function runs
 
 
 def strided(

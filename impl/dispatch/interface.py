@@ -76,16 +76,22 @@ NULL = Pointer(None)
 
 @frozen
 class Kernel:
-    """An instance of a `__global__` template, in namespace kernspec, that takes one struct."""
+    """An instance of a `__global__` template, in namespace kernspec, that takes one struct.
+
+    With a `source`, it is an ordinary CUDA kernel of that text, which takes its arguments in turn.
+    """
 
     file: str  # in the folder of kernels
     function: str
     template: tuple[int | bool | BlockFormat, ...]  # never symbolic
-    warp_size: int  # 32 on NVIDIA, 64 on GCN and CDNA, 32 on RDNA, or 64 too from RDNA3 on
+    warp_size: (
+        int  # 32 on NVIDIA, 64 on GCN and CDNA, 32 on RDNA, or 64 too from RDNA3 on; 0 for any
+    )
     most_threads: int  # its launch bounds
     family: str = ""  # of an attention kernel: "vec", "mma" or "tile"
     head_size: int = 0  # of an attention kernel, as are the formats of K and V that it decodes
     formats: tuple[BlockFormat, ...] = ()
+    source: str = field(default="", repr=False)
 
     @property
     def name(self) -> str:

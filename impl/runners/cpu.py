@@ -114,7 +114,7 @@ class CpuRunner:
             ctypes.cast(library.simt_kernel, ctypes.c_void_p),
             instance.layout.pack(*argument_values(launch, addresses)),
             ctypes.cast(library.simt_shared_bounds, ctypes.c_void_p),
-            *(shared.ctypes.data, launch.shared, launch.kernel.warp_size, self.backwards),
+            *(shared.ctypes.data, launch.shared, instance.warp_size, self.backwards),
             *(launch.grid, launch.block),
         )
         with _ONE_LAUNCH:

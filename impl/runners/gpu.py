@@ -92,7 +92,9 @@ class BoundLaunch:
             for offset, argument in zip(instance.offsets, launch.arguments.values(), strict=True)
             if isinstance(argument, Pointer) and argument.buffer
         ]
-        self._parameters = (c_void_p * 1)(ctypes.addressof(self._struct))
+        places = instance.offsets if instance.kernel.source else [0]
+        start = ctypes.addressof(self._struct)
+        self._parameters = (c_void_p * len(places))(*(start + each for each in places))
         self._address = ctypes.addressof(self._parameters)
         self._early = None
         if (

@@ -1,5 +1,6 @@
 """A kernel instance as compilers see it: its source, its macros and its struct of arguments."""
 
+import json
 import re
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,6 +20,9 @@ KERNELS = Path(__file__).resolve().parents[1] / "kernels"
 INCLUDE = re.compile(r'^\s*#\s*include\s+"(.+?)"', re.MULTILINE)
 # As the struct module spells them.
 CODES: dict[type, str] = {Pointer: "Q", Int32: "i", Int64: "q", Float32: "f"}
+KINDS = {"Q": "pointer", "i": "32-bit integer", "q": "64-bit integer", "f": "float"}
+DYNAMIC_SHARED = re.compile(r"extern\s+__shared__\s+([\w\s]+?)\s+(\w+)\s*\[\s*\]")
+DECLARED_SHARED = r"\1* const \2 = kernspec::dynamic_shared<\1>()"
 WITHOUT_DOT2 = ("gfx803", "gfx900", "gfx1010")
 
 Backend = Literal["cuda", "hip", "cpu"]
@@ -34,12 +38,18 @@ class Instance:
     @property
     def function(self) -> str:
         """An expression for it that is valid outside the namespace."""
+        if self.kernel.source:
+            return self.kernel.name
         return re.sub(r"\b(?!true|false)(?=[A-Za-z_])", "kernspec::", self.kernel.name)
+
+    @property
+    def warp_size(self) -> int:
+        return self.kernel.warp_size or self.architecture.warp_size
 
     @cached_property
     def layout(self) -> struct.Struct:
         codes = "".join(code for _, code in self.members)
-        return struct.Struct(f"@{codes}0{max(codes, key=struct.calcsize)}")
+        return struct.Struct(f"@{codes}0{max(codes or 'Q', key=struct.calcsize)}")
 
     @cached_property
     def offsets(self) -> list[int]:
@@ -49,7 +59,23 @@ class Instance:
     @property
     def source(self) -> str:
         """The kernel's file, and assertions that its struct is what the dispatcher fills."""
-        return "\n".join([f'#include "{self.kernel.file}"', *self._assertions(), ""])
+        if not self.kernel.source:
+            return "\n".join([f'#include "{self.kernel.file}"', *self._assertions(), ""])
+        codes = "".join(code for _, code in self.members)
+        wanted = ", ".join(KINDS[each] for each in codes)
+        return (
+            f'#include "plain.cuh"\n#line 1 {json.dumps(self.kernel.file)}\n'
+            f"{DYNAMIC_SHARED.sub(DECLARED_SHARED, self.kernel.source)}\n"
+            f'static_assert(kernspec::takes(decltype(&{self.function})(), "{codes}"), '
+            f'"{self.function} is given other arguments than it takes: {wanted}");\n'
+        )
+
+    @property
+    def call(self) -> str:
+        """C++ that runs it on the bytes at `arguments`."""
+        if self.kernel.source:
+            return f"kernspec::call({self.function}, arguments)"
+        return f"{self.function}(*static_cast<const Parameter*>(arguments))"
 
     def _assertions(self) -> Iterator[str]:
         yield "template <class T> T parameter_of(void (*)(T));"
@@ -71,7 +97,7 @@ class Instance:
         """The macros that platform.cuh asks for."""
         card = self.architecture
         macros = {f"ON_{each.upper()}": each == backend for each in ("cuda", "hip", "cpu")} | {
-            "WARP": self.kernel.warp_size,
+            "WARP": self.warp_size,
             "NVIDIA_SM": card.major * 10 + card.minor if card.vendor == "cuda" else 0,
             "HAS_DOT2": card.vendor == "hip" and card.name not in WITHOUT_DOT2,
         }
@@ -84,7 +110,7 @@ class Instance:
     def key(self, *more: str) -> str:
         """Changes with any text that the instance is compiled from."""
         texts = {"formats.cuh": structs.header()}
-        waiting = [self.kernel.file, "layout.cuh"]
+        waiting = ["plain.cuh" if self.kernel.source else self.kernel.file, "layout.cuh"]
         while waiting:
             name = waiting.pop()
             if name not in texts:

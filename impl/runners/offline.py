@@ -18,7 +18,7 @@ CPU_KERNEL = (
 )
 CPU_ENTRY = """
 extern "C" void simt_kernel(const void* arguments) {{
-    {function}(*static_cast<const Parameter*>(arguments));
+    {call};
 }}
 SHARED __attribute__((used)) char never_empty;
 extern char __start_simt_shared[] __attribute__((visibility("hidden")));
@@ -42,7 +42,7 @@ def scheduler_library() -> Path:
 
 
 def cpu_library(instance: Instance) -> Path:
-    entry = CPU_ENTRY.format(function=instance.function)
+    entry = CPU_ENTRY.format(call=instance.call)
     options = [*CPU, *CPU_KERNEL, *instance.options("cpu")]
 
     def build() -> bytes:
@@ -65,7 +65,7 @@ def amd_assembly(instance: Instance) -> str:
 
 
 def amd_target(instance: Instance) -> list[str]:
-    wide = instance.kernel.warp_size > instance.architecture.warp_size
+    wide = instance.warp_size > instance.architecture.warp_size
     return [f"--offload-arch={instance.architecture.name}", *(["-mwavefrontsize64"] * wide)]
 
 

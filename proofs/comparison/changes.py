@@ -215,6 +215,7 @@ def side_of(subject: Subject, run: Run) -> Side:
         tuple(each.kernel.name for each in main),
         sum(low(b.size - b.result) for b in buffers),
         fault,
+        sum(low(e.buffer.size) for e in run.trace.events(Reserve) if e.buffer.kind == "scratch"),
     )
 
 

@@ -94,7 +94,7 @@ def in_words(
         own = [guess for guess in held if guess.subject == subject]
         options = [guess for guess in offered if guess.subject == subject]
         words += about(subject, own, [g for g in own if g in news], options, speller)
-    return " and ".join(dict.fromkeys(words)) or "any input"
+    return " and ".join(dict.fromkeys(words)) or "(no simple condition narrows it down)"
 
 
 def about(

@@ -149,6 +149,9 @@ class Recorder:
             machine.emit(self.access(machine, region, offset, size, what), when)
             machine.remember(key, choose(when, 1, machine.recall(key)))
 
+    def on_memset(self, machine: Machine, what: str, pointer: Int, size: Int, _byte: Int) -> None:
+        self.on_write(machine, what, pointer, size)
+
     def on_read(self, machine: Machine, what: str, pointer: Int, size: Int) -> None:
         for when, region, offset in self.resolve(machine, pointer):
             event = self.access(machine, region, offset, unsigned(size, 64), what)

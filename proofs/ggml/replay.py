@@ -2,43 +2,16 @@
 
 from collections.abc import Mapping
 
+from kernspec.proofs.cpp.native.recording import Recording
 from kernspec.proofs.cpp.native.replay import Replayer, Report
 from kernspec.proofs.cpp.recorder import Recorder, excluded_of, gap_of
-from kernspec.proofs.cpp.symbolic.access import INVALID_ACCESS
-from kernspec.proofs.cpp.symbolic.instructions import OVERFLOW
 from kernspec.proofs.ggml.compiled import Compiled
 from kernspec.proofs.solving.run import Run, Tensor
 from kernspec.proofs.solving.space import Point, Space
-from kernspec.spec.terms import Bool, Int
-from kernspec.spec.trace import Abort, Event, Frame, Gap, Location, Overflow, Step, Trace
+from kernspec.spec.trace import Frame, Trace
 
 INVALID = excluded_of("ggml's constructors reject it")
-
-
-class Recording:
-    """The recorder's machine for a concrete run."""
-
-    def __init__(self, inputs: Point) -> None:
-        self.memory: dict[object, Int] = dict(inputs.items())
-        self.steps: list[Step] = []
-        self.routes: list[tuple[Location, ...]] = []
-        self.stack: tuple[Location, ...] = ()
-        self.stage = "start"
-        self.stopped = False
-
-    def emit(self, what: Event, when: Bool = True) -> None:
-        if when and not self.stopped:
-            if isinstance(what, Abort | Overflow) and self.stage != "ask":
-                what = INVALID if self.stage == "build" else gap_of("the backend fails to start")
-            self.steps.append(Step(True, self.stack[-1] if self.stack else None, what))
-            self.routes.append(self.stack)
-            self.stopped = bool(what.stops)
-
-    def recall(self, key: object) -> Int:
-        return self.memory.get(key, 0)
-
-    def remember(self, key: object, value: Int) -> None:
-        self.memory[key] = value
+FAULTS_BECOME = {"start": gap_of("the backend fails to start"), "build": INVALID, "ask": None}
 
 
 class Replay:
@@ -74,24 +47,19 @@ class Replay:
         """`given` has further inputs for the harness."""
         inputs = space.concrete(point) | given
         recording = Recording(inputs)
-        tensors, parameters, variables = {}, [], []
+        recording.faults_become = FAULTS_BECOME["start"]
+        tensors, parameters = {}, []
         for holds, reason in space.conditions(inputs):
             recording.emit(excluded_of(reason), not holds)
-        reports = [] if recording.stopped else self.reports(inputs)
-        for what, text, recording.stack, values in reports:
-            if what == "stage":
-                recording.stage = text
-            elif what == "tensor":
+        for report in [] if recording.stopped else self.reports(inputs):
+            values = report.numbers
+            if report.what == "stage":
+                recording.faults_become = FAULTS_BECOME[report.text]
+            elif report.what == "tensor":
                 tensors[values[0]] = Tensor(values[1], values[2:6], values[6:])
-            elif what == "parameter":
+            elif report.what == "parameter":
                 parameters.append(values[0])
-            elif what == "variable":
-                variables.append(text)
-            elif what == "missing":
-                recording.emit(Gap(f"a call to {text[1:]}, which has no model"))
-            elif what in ("overflow", "crash"):
-                recording.emit(OVERFLOW if what == "overflow" else INVALID_ACCESS)
             else:
-                recorder.report(recording, what, text, values)
+                recording.take(report, recorder)
         trace = Trace(Frame("", tuple(recording.steps)), inputs, constants)
-        return Run(point, trace, recording.routes, tensors, parameters, variables)
+        return Run(point, trace, recording.routes, tensors, parameters, recording.variables)

@@ -96,12 +96,15 @@ class PlanSubject(Subject):
 
 
 class PlanBackend(Backend):
-    def __init__(self, dispatchers: Mapping[str, Dispatcher], cards: Cards) -> None:
-        self.dispatchers, self.architectures = dispatchers, cards
+    def __init__(self, dispatchers: Mapping[str, Dispatcher], cards: Cards, home: Path) -> None:
+        self.dispatchers, self.architectures, self.home = dispatchers, cards, home
 
     def subjects(self, op: str, where: str = "") -> Iterator[Subject]:
         if op in self.dispatchers:
-            yield PlanSubject(self.dispatchers[op], self.architectures, where)
+            yield self.subject(self.dispatchers[op], where)
+
+    def subject(self, dispatcher: Dispatcher, where: str) -> Subject:
+        return PlanSubject(dispatcher, self.architectures, where)
 
     def subject_of(self, case: str) -> Subject:
         return next(self.subjects(known("op", op_of(case), self.dispatchers)))
@@ -110,7 +113,7 @@ class PlanBackend(Backend):
         path = Path(location.file if location else __file__).resolve()
         if path.is_relative_to(PACKAGE / "impl") or path.is_relative_to(PACKAGE / "proofs"):
             return str(path.relative_to(PACKAGE))
-        return os.path.relpath(path)
+        return os.path.relpath(path, self.home)
 
     def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
         for op in (each.space.op for each in subjects):
@@ -120,7 +123,11 @@ class PlanBackend(Backend):
 
 
 class PlanTarget(Target):
-    def __init__(self, dispatchers: Sequence[Dispatcher], digest: str | None) -> None:
+    def __init__(
+        self, dispatchers: Sequence[Dispatcher], digest: str | None, home: Path = PACKAGE
+    ) -> None:
+        """Results name files as seen from `home`."""
+        self.home = home
         self.dispatchers, self.digest = {each.op.name: each for each in dispatchers}, digest
 
     @property
@@ -128,9 +135,12 @@ class PlanTarget(Target):
         return {name: [each.op] for name, each in self.dispatchers.items()}
 
     def path(self, file: str) -> Path:
-        return PACKAGE / file if (PACKAGE / file).is_file() else Path(file)
+        return PACKAGE / file if (PACKAGE / file).is_file() else self.home / file
 
     def backends(self, cards: Cards, options: Mapping[str, str], workers: int) -> Iterator[Backend]:
         if options:
             raise InputError("-D gives CMake options, and a Python dispatcher has none")
-        yield PlanBackend(self.dispatchers, cards)
+        yield self.backend(cards)
+
+    def backend(self, cards: Cards) -> Backend:
+        return PlanBackend(self.dispatchers, cards, self.home)

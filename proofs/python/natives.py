@@ -12,6 +12,7 @@ from kernspec.proofs.python.objects import ATOMS, MAPPINGS, is_plain
 from kernspec.proofs.python.operators import looked_up, run_natively, truth, understood
 from kernspec.proofs.python.paths import Untraceable, current
 from kernspec.proofs.python.values import (
+    Number,
     OneOf,
     Real,
     Span,
@@ -86,6 +87,7 @@ def length(value: Any, /) -> Any:
 def type_test(test: Callable[..., Any], value: Any, /, *kinds: Any) -> Any:
     if type(value) is OneOf:
         return for_each(partial(type_test, test), value, *kinds)
+    value = 0 if type(value) is Number else value  # any int has the same type
     if isinstance(value, Symbolic) or not is_plain(kinds) or len(kinds) > 1:
         raise Untraceable("a test of the type of a symbolic value")
     return test(value, *kinds)

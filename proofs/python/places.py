@@ -13,10 +13,11 @@ OWN_FOLDER = str(Path(__file__).parent)
 
 
 def locations(frames: Iterable[tuple[FrameType, int]]) -> Iterator[Location]:
-    """Without the front end's own frames, and those of generated code."""
+    """Without the front end's own frames, those of generated code, and those of helpers."""
     for frame, line in frames:
         code = frame.f_code
-        if not code.co_filename.startswith((OWN_FOLDER, "<")):
+        is_helper = frame.f_globals.get("REPORTS_AT_CALLER")
+        if not (is_helper or code.co_filename.startswith((OWN_FOLDER, "<"))):
             yield Location(code.co_filename, line, code.co_qualname.partition(".<locals>")[0])
 
 

@@ -14,11 +14,14 @@ RULES = {
 }
 
 
-def rules_named(names: Iterable[str]) -> list[Rule]:
-    """The default rules, if no name is given."""
-    wanted = {known("rule", name, RULES) for name in names}
+def rules_named(names: Iterable[str], more: Iterable[Rule] = ()) -> list[Rule]:
+    """The default rules, if no name is given. `more` are a user's."""
+    rules = RULES | {each.name: each for each in more}
+    wanted = {known("rule", name, rules) for name in names}
     return [
-        each for each in RULES.values() if (each.name in wanted if wanted else each.on_by_default)
+        each
+        for each in rules.values()
+        if each.name in wanted or (each.on_by_default and not wanted)
     ]
 
 

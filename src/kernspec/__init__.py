@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from kernspec.diffing import diff
     from kernspec.explaining import explain
     from kernspec.fuzzing.running import fuzz
+    from kernspec.site.building import docs
     from kernspec.spec.errors import InputError
 
-__all__ = ["InputError", "check", "diff", "explain", "fuzz"]
+__all__ = ["InputError", "check", "diff", "docs", "explain", "fuzz"]
 _HOMES = {
     "InputError": "spec.errors",
     "check": "checking",
     "diff": "diffing",
+    "docs": "site.building",
     "explain": "explaining",
     "fuzz": "fuzzing.running",
 }

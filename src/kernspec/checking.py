@@ -14,13 +14,15 @@ from kernspec.proofs.results import VERDICTS, Check, Result
 from kernspec.proofs.targets import Backend, Target
 from kernspec.settings import settings_for
 from kernspec.spec.rules import RULES, Rule
-from kernspec.targets import Named, open_base, open_target, request_for
+from kernspec.targets import Named, conjunction, open_base, open_target, request_for
 
 
 def check(
     target: Named = None,
     *,
     base: Named = None,
+    model: str | os.PathLike[str] | None = None,
+    rule_files: Iterable[str | os.PathLike[str]] = (),
     ops: Iterable[str] = (),
     rules: Iterable[str] = (),
     architectures: Iterable[str] = (),
@@ -37,6 +39,14 @@ def check(
     defaults. `options` are the tree's CMake options. Raises `InputError` for bad input.
     """
     head, own = open_target(target), settings_for(target, settings)
+    if files := list(rule_files):
+        from kernspec.loading import rules_in
+
+        head.rules = (*head.rules, *(rule for each in files for rule in rules_in(each)))
+    if model is not None:
+        from kernspec.models import ATTENTION, read_model
+
+        ops, where = ops or [ATTENTION], conjunction(read_model(model).condition, where)
     request = request_for(head, own, ops, rules, architectures, options, where, seconds)
     version = None if base is None else open_base(base, target)
     targets = [version.target, head] if version else [head]
@@ -45,7 +55,9 @@ def check(
     limits = {f"where ({op})": text for op, text in own.domain.items() if op in request.where}
     domain = outcome.domain | limits | ({"where": where} if where else {})
     notes = (*outcome.notes, *([version.remark] if version and version.remark else ()))
-    return evolve(outcome, domain=domain, base=version and version.name, notes=notes)
+    statements = {each.name: each.statement for each in request.rules}
+    base_name = version and version.name
+    return evolve(outcome, domain=domain, base=base_name, notes=notes, rules=statements)
 
 
 def checked(targets: Sequence[Target], watcher: Watcher, request: Request) -> Check:
@@ -113,7 +125,7 @@ def merge(parts: Sequence[Check]) -> Check:
 
 
 def rank(result: Result) -> tuple[object, ...]:
-    rule = list(RULES).index(result.rule)
+    rule = [*RULES, result.rule].index(result.rule)
     return VERDICTS.index(result.verdict), rarity(result), rule, result.file or "", result.line or 0
 
 

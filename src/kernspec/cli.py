@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-TARGET_HELP = "A folder with ggml in or below it, or a source archive of one."
+TARGET_HELP = "A folder with ggml in or below it, a source archive of one, or file.py:name."
 Rules = Annotated[
     list[str] | None, typer.Option("--rule", metavar="RULE", help="Only this rule. Repeatable.")
 ]
@@ -47,6 +47,17 @@ Conditions = Annotated[
     list[str] | None,
     typer.Option("--where", metavar="EXPR", help="Narrows the domain, as in 'nb <= 8'."),
 ]
+Seconds = Annotated[
+    float | None,
+    typer.Option("--time", min=0.1, help="Seconds for each op. Default: 20 if no op is named."),
+]
+RuleFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--rules-from", metavar="FILE.py", help="Check its rules too. Repeatable."),
+]
+Model = Annotated[
+    Path | None, typer.Option(metavar="FILE.gguf", help="Only attention, with this model's heads.")
+]
 SettingsFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="In place of the target's kernspec.toml.")
 ]
@@ -66,7 +77,10 @@ def check(
     arch: Cards = None,
     define: Defines = None,
     where: Conditions = None,
+    model: Model = None,
+    rules_from: RuleFiles = None,
     scope: Annotated[Literal["host", "kernel"] | None, typer.Option()] = None,
+    seconds: Seconds = None,
     settings: SettingsFile = None,
     output: Annotated[
         Literal["text", "json", "github", "sarif", "junit"], typer.Option("--format")
@@ -86,11 +100,14 @@ def check(
         outcome = checking.check(
             target,
             base=base,
+            model=model,
+            rule_files=rules_from or (),
             ops=op or (),
             rules=rule or (),
             architectures=arch or (),
             options=assignments("-D", define),
             where=targets.conjunction(*where or ()),
+            seconds=seconds,
             settings=settings,
             watcher=watcher,
         )
@@ -106,6 +123,7 @@ def diff(
     arch: Cards = None,
     define: Defines = None,
     where: Conditions = None,
+    seconds: Seconds = None,
     settings: SettingsFile = None,
     output: Annotated[Literal["text", "json", "markdown"], typer.Option("--format")] = "text",
     test_file: Annotated[
@@ -125,6 +143,7 @@ def diff(
             architectures=arch or (),
             options=assignments("-D", define),
             where=targets.conjunction(*where or ()),
+            seconds=seconds,
             settings=settings,
             watcher=watcher,
         )
@@ -142,6 +161,10 @@ def explain(
         list[str] | None, typer.Argument(help="As in 'FLASH_ATTN_EXT(hsk=128,kv=512,nb=1)'.")
     ] = None,
     cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Cases, one a line.")] = None,
+    model: Model = None,
+    context: Annotated[
+        int | None, typer.Option(min=1, help="Keys, with --model. Default: the model's own.")
+    ] = None,
     rule: Rules = None,
     define: Defines = None,
     machine: Annotated[
@@ -156,7 +179,7 @@ def explain(
     """Show the route, scratch and launches of cases, and the rules that they break."""
     from kernspec import explaining, reports
     from kernspec.case_files import read_cases
-    from kernspec.reports.text import as_text
+    from kernspec.reports.text import as_text, cache_table
 
     numbers = assignments("--machine", machine)
     for name, value in numbers.items():
@@ -167,13 +190,16 @@ def explain(
             target,
             [*(case or ()), *(read_cases(cases) if cases else ())],
             architecture=arch,
+            model=model,
+            context=context,
             rules=rule or (),
             options=assignments("-D", define),
             machine={name: int(value) for name, value in numbers.items()},
             environment=assignments("--env", env),
             watcher=watcher,
         )
-    print(reports.as_json(outcome) if output == "json" else as_text(outcome))
+    text = cache_table(outcome) if model else as_text(outcome)
+    print(reports.as_json(outcome) if output == "json" else text)
     raise typer.Exit(outcome.status)
 
 
@@ -254,6 +280,38 @@ def fuzz(
     if outcome.error:
         raise InputError(outcome.error)
     raise typer.Exit(outcome.status)
+
+
+@app.command()
+def docs(
+    folder: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="For the site.")],
+    target: Annotated[
+        Path | None, typer.Argument(help=f"{TARGET_HELP} Left out: our own kernels.")
+    ] = None,
+    op: Ops = None,
+    arch: Cards = None,
+    define: Defines = None,
+    where: Conditions = None,
+    model: Model = None,
+    rules_from: RuleFiles = None,
+) -> None:
+    """Write a site of the rules, formats and ops, and of what the target does with them."""
+    from kernspec import targets
+    from kernspec.site import building
+
+    with progress_bars() as watcher:
+        index = building.docs(
+            target,
+            folder,
+            ops=op or (),
+            architectures=arch or (),
+            options=assignments("-D", define),
+            where=targets.conjunction(*where or ()),
+            model=model,
+            rule_files=rules_from or (),
+            watcher=watcher,
+        )
+    print(index)
 
 
 @app.command()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from kernspec.impl.workers import Progress, Watcher, run_all
+from kernspec.models import ATTENTION, read_model
 from kernspec.proofs.cases import fields_of, op_of
 from kernspec.proofs.explanation import explained
 from kernspec.proofs.results import Explanation
@@ -20,6 +21,8 @@ def explain(
     cases: Iterable[str],
     *,
     architecture: str,
+    model: str | os.PathLike[str] | None = None,
+    context: int | None = None,
     rules: Iterable[str] = (),
     options: Mapping[str, str] | None = None,
     machine: Mapping[str, int] | None = None,
@@ -28,12 +31,18 @@ def explain(
 ) -> Explanation:
     """The route, scratch and launches of each case on one card, and the rules that it breaks.
 
+    With a `model`, the cases are its attention with each type of cache, over `context` keys.
     `machine` may give "multiprocessors", "occupancy" and the other values that a witness records.
     Raises `InputError` for bad input.
     """
     card, cases = architecture_named(architecture), list(cases)
-    if not cases:
-        raise InputError("there is no case to explain")
+    described = None if model is None else read_model(model)
+    if bool(cases) == bool(described):
+        raise InputError(
+            "give cases or --model, and not both" if cases else "there is no case to explain"
+        )
+    if context and not described:
+        raise InputError("--context needs --model")
     for case in cases:
         fields_of(case)
     given = machine_inputs(machine or {}) | environment_inputs(environment or {})
@@ -47,6 +56,10 @@ def explain(
         progress("compiling", 0.0)
         (backend,) = opened.backends((card,), options, len(os.sched_getaffinity(0)))
         with backend:
+            if described:
+                subject = backend.subject_of(f"{known('op', ATTENTION, opened.ops)}()")
+                blocks = {each.name: each.block for each in subject.space.types.values()}
+                cases.extend(described.cases(blocks, context))
             used = backend.subject_of(cases[0]).space.ordinary(0) | given
             progress("running", 0.9)
             return Explanation(

@@ -33,6 +33,7 @@ class Request:
     where: Mapping[str, str]  # for each op that is asked about
     rules: tuple[Rule, ...] = ()
     seconds: Mapping[str, float] = field(factory=dict)  # for the ops that have a limit
+    fixed: tuple[Mapping[str, int], ...] = ()  # geometries, for grids of runs
 
     def seconds_for(self, op: str) -> float:
         return self.seconds.get(op, math.inf)
@@ -113,7 +114,11 @@ class Analysis(ABC, Generic[Outcome]):
         prints = [each.fingerprint(needs) for each in self.targets]
         asked = (type(self).__name__, [r.name for r in self.request.rules], self.request.where[op])
         is_known = all(prints) and all(RULES.get(each.name) is each for each in self.request.rules)
-        return self.key(op, asked, prints, self.request.seconds_for(op)) if is_known else None
+        return (
+            self.key(op, asked, prints, self.request.seconds_for(op), self.request.fixed)
+            if is_known
+            else None
+        )
 
     def known_needs(self, op: str) -> list[Needs]:
         packed = cache.lookup("needs", self.key(op))

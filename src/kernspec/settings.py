@@ -1,6 +1,7 @@
 """kernspec.toml: what a project checks, and the findings that it has accepted."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,10 +13,10 @@ from kernspec.impl.git import top_of
 from kernspec.spec.acceptance import Acceptance
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.rules import RULES
 
 FILE_NAME = "kernspec.toml"
 VERSION = 1
+PYTHON_TARGET = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 TOP_KEYS = {
     "version": int,
     "architectures": list,
@@ -53,8 +54,10 @@ class Settings:
 def settings_for(target: object, file: str | os.PathLike[str] | None = None) -> Settings:
     """From that file, or the nearest one from the target up to the top of its repository."""
     named = None if file is None else Path(file)
-    if named is None and isinstance(target, str | os.PathLike) and Path(target).is_dir():
-        folder = Path(target).resolve()
+    is_path = isinstance(target, str | os.PathLike)
+    folder = Path(target).resolve() if isinstance(target, str | os.PathLike) else Path()
+    folder = folder.parent if PYTHON_TARGET.fullmatch(folder.name) else folder
+    if named is None and is_path and folder.is_dir():
         top = top_of(folder) or folder
         files = (each / FILE_NAME for each in (folder, *folder.parents) if each.is_relative_to(top))
         named = next(filter(Path.is_file, files), None)
@@ -82,7 +85,7 @@ def read(path: Path, table: dict[str, Any]) -> Settings:
         path,
         tuple(architecture_named(each).name for each in texts(table, "architectures")),
         texts(table, "ops"),
-        tuple(known("rule", each, RULES) for each in texts(table, "policies", may_be_empty=True)),
+        texts(table, "policies", may_be_empty=True),
         {name: option(name, value) for name, value in table.get("options", {}).items()},
         table.get("domain", {}),
         tuple(acceptance(*each) for each in enumerate(table.get("accept", ()), 1)),
@@ -130,7 +133,6 @@ def acceptance(number: int, table: Any) -> Acceptance:
         for key in ("rule", "reason", *given):
             if not given.get(key):
                 raise InputError(f"its {key} is missing or empty")
-        known("rule", given["rule"], RULES)
         if not given.keys() & {"file", "function", "where"}:
             raise InputError("it needs a site (file or function), or inputs (where)")
         if "where" in given and "op" not in given:

@@ -1,17 +1,16 @@
 """From what a user names to a target, and to the ops, rules and cards that are asked of it."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from kernspec.jobs import Request
 from kernspec.proofs.targets import Cards, Target
-from kernspec.settings import Settings, settings_for
+from kernspec.settings import PYTHON_TARGET, Settings, settings_for
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES, architecture_named
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.rules import RULES, Rule, rules_named
+from kernspec.spec.rules import Rule, rules_named
 from kernspec.spec.where import Where
 
 if TYPE_CHECKING:
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 # With no op named, each of many gets so long, but for those whose proofs are known to end.
 MANY_OPS, SURVEY_SECONDS, UNHURRIED = 10, 20.0, ("FLASH_ATTN_EXT",)
-PYTHON_TARGET = re.compile(r"(.+\.py)(?::(\w+))?", re.DOTALL)
 Named = str | os.PathLike[str] | Target | None
 
 
@@ -27,10 +25,14 @@ def open_target(named: Named) -> Target:
     """A ggml tree or a source archive of one; for None, our own kernels."""
     if isinstance(named, Target):
         return named
-    if named is None or is_python(named):
+    if named is None:
         from kernspec.proofs.plans.target import PlanTarget
 
-        return PlanTarget(dispatchers_named(named), "own" if named is None else None)
+        return PlanTarget(dispatchers_named(None), "own")
+    if is_python(named):
+        from kernspec.loading import python_target
+
+        return python_target(named)
     from kernspec.proofs.ggml.target import TreeTarget
     from kernspec.proofs.ggml.tree import open_tree
 
@@ -43,8 +45,9 @@ def is_python(named: str | os.PathLike[str]) -> bool:
 
 def dispatchers_named(named: str | os.PathLike[str] | None) -> tuple["Dispatcher", ...]:
     from kernspec.impl.dispatch.own import DISPATCHERS
+    from kernspec.loading import loaded
 
-    return DISPATCHERS
+    return DISPATCHERS if named is None else loaded(named).dispatchers
 
 
 def request_options(target: Named, options: Mapping[str, str] | None) -> dict[str, str]:
@@ -63,6 +66,11 @@ def open_base(named: Named, checkout: Named) -> Version:
         return Version("the base", open_target(named))
     if checkout is None or isinstance(checkout, Target):
         raise InputError("--base needs a TARGET, such as . for the checkout that you are in")
+    if is_python(named) or is_python(checkout):
+        from kernspec.loading import at_revision
+
+        own = named if is_python(named) else at_revision(checkout, os.fspath(named))
+        return Version(os.fspath(named), open_target(own))
     from kernspec.proofs.ggml.revisions import open_version
     from kernspec.proofs.ggml.target import TreeTarget
 
@@ -71,9 +79,9 @@ def open_base(named: Named, checkout: Named) -> Version:
 
 
 def checkout_of(*versions: Named) -> Path:
-    """The first that is a folder, or else the current one."""
+    """The first that is a folder or a Python file, or else the current one."""
     paths = (Path(each) for each in versions if isinstance(each, str | os.PathLike))
-    return next((each for each in paths if os.path.isdir(each)), Path())  # noqa: PTH112
+    return next((p for p in paths if is_python(p) or os.path.isdir(p)), Path())  # noqa: PTH112
 
 
 def request_for(
@@ -87,9 +95,15 @@ def request_for(
     seconds: float | None = None,
 ) -> Request:
     """What is named takes the place of the settings, but for options and `where`, which add."""
+    for name in (*settings.policies, *(each.rule for each in settings.accepted)):
+        try:
+            rules_named([name], target.rules)
+        except InputError as error:
+            raise InputError(f"{settings.path}: {error}") from error
     cards = cards_named(list(architectures) or settings.architectures)
     chosen = rules_for(target, named := list(rules))
-    chosen += (RULES[each] for each in settings.policies if not named and RULES[each] not in chosen)
+    policies = rules_named(settings.policies, target.rules) if settings.policies else ()
+    chosen += (each for each in policies if not named and each not in chosen)
     for op, text in settings.domain.items():
         ops_for(target, [op], chosen, text)
     wanted = ops_for(target, (asked := list(ops)) or settings.ops, chosen, where)
@@ -113,7 +127,8 @@ def cards_named(names: Iterable[str]) -> Cards:
 def rules_for(target: Target, names: Iterable[str]) -> list[Rule]:
     """Those named, or else the default ones that can be decided on this target."""
     names = list(names)
-    return [each for each in rules_named(names) if names or not target.lacks.keys() & each.needs]
+    chosen = rules_named(names, target.rules)
+    return [each for each in chosen if names or not target.lacks.keys() & each.needs]
 
 
 def ops_for(target: Target, named: Iterable[str], rules: Sequence[Rule], where: str) -> list[str]:

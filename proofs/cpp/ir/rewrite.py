@@ -9,6 +9,7 @@ from kernspec.proofs.cpp.ir.syntax import DEBUG, NAME, SYMBOL
 from kernspec.proofs.cpp.ir.types import Scalar, Type, members, split_type
 
 STUB_PREFIX = "__device_stub__"
+ARGUMENT_CODES = {"ptr": "Q", "i32": "i", "i64": "q", "float": "f"}
 BY_VALUE = re.compile(rf"byval\((%{NAME}|[^()]*)\)")
 TRAP = re.compile(r"call void @llvm\.(?:debug)?trap\(\)")
 # Clang marks a variable that is declared without a value by filling it with a pattern.
@@ -127,10 +128,29 @@ def pointer_arguments(module: Module, definition: Definition) -> tuple[list[str]
     return direct + inside, lines
 
 
-def report_launches(module: Module) -> None:
+def argument_report(definition: Definition, text: str) -> tuple[str, list[str]]:
+    """A letter for each argument as the struct module has them, and lines that report them all."""
+    codes, lines, numbers = "", [], []
+    for at, parameter in enumerate(definition.parameters):
+        kind, register = split_type(parameter)
+        codes += "?" if BY_VALUE.search(parameter) else ARGUMENT_CODES.get(kind, "?")
+        name = f"%kernspec.argument{at}"
+        if kind == "float":
+            lines.append(f"{name}.bits = bitcast float {register} to i32")
+            lines.append(f"{name} = zext i32 {name}.bits to i64")
+        elif kind == "i32":
+            lines.append(f"{name} = sext i32 {register} to i64")
+        converted = f"i64 {name}" if kind in ("float", "i32") else plain(parameter)
+        numbers.append("i64 0" if codes[-1] == "?" else converted)
+    given = ", ".join(["ptr @kernspec.arguments", f"ptr {text}", f"i64 {len(numbers)}", *numbers])
+    return codes, [*lines, f"call void (ptr, ptr, i64, ...) @kernspec_report({given})"]
+
+
+def report_launches(module: Module, with_arguments: bool = False) -> None:
     """Makes each kernel's host stub report its name, itself and its pointer arguments."""
     declare(module, "@kernspec_report")
     texts = [text_constant("@kernspec.launch", "launch")]
+    texts += [text_constant("@kernspec.arguments", "arguments")] * with_arguments
     for definition in list(module.definitions.values()):
         if STUB_PREFIX not in definition.symbol:
             continue
@@ -139,6 +159,10 @@ def report_launches(module: Module) -> None:
         text = f"@kernspec.kernel.{len(texts)}"
         texts.append(text_constant(text, name))
         pointers, loads = pointer_arguments(module, definition)
+        if with_arguments:
+            codes, lines = argument_report(definition, f"{text}.codes")
+            texts.append(text_constant(f"{text}.codes", codes))
+            loads += lines
         numbers = [f"ptr {definition.symbol}", *pointers]
         arguments = f"ptr @kernspec.launch, ptr {text}, i64 {len(numbers)}, {', '.join(numbers)}"
         call = f"call void (ptr, ptr, i64, ...) @kernspec_report({arguments})"
@@ -209,4 +233,4 @@ def target_machine() -> Any:
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()  # without it, inline assembly aborts the process
     target = llvm.Target.from_triple("x86_64-unknown-linux-gnu")
-    return target.create_target_machine(opt=0, reloc="pic", codemodel="small")
+    return target.create_target_machine(features="+f16c", opt=0, reloc="pic", codemodel="small")

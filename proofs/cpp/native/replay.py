@@ -15,7 +15,6 @@ from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.rewrite import text_constant
 from kernspec.proofs.cpp.native.instrument import LOCATION_BITS, Object, machine_code
 from kernspec.proofs.cpp.symbolic.intrinsics import model_of
-from kernspec.spec.errors import InputError
 from kernspec.spec.trace import Location
 
 DRIVER = Path(__file__).with_name("driver.cpp")
@@ -23,6 +22,11 @@ RUNTIME = Path(__file__).parents[1] / "runtime"
 SERVER = (
     "import ctypes, sys; ctypes.CDLL('libm.so.6', 0x100); ctypes.CDLL(sys.argv[1]).kernspec_serve()"
 )
+# Code that is compiled for plain x86-64 calls these, which no C library has.
+HALF_CONVERSIONS = """
+define half @__truncsfhf2(float %x) { %r = fptrunc float %x to half ret half %r }
+define float @__extendhfsf2(half %x) { %r = fpext half %x to float ret float %r }
+"""
 
 
 class Report(NamedTuple):
@@ -54,7 +58,7 @@ def link(objects: Sequence[Object]) -> bytes:
     symbols, driver_code = driver()
     present = symbols | {name for each in objects for name in each.exported}
     needed = {name for each in objects for name in each.functions_needed + each.variables_needed}
-    stubs = ["declare void @kernspec_missing(ptr)"]
+    stubs = ["declare void @kernspec_missing(ptr)", HALF_CONVERSIONS]
     for index, name in enumerate(sorted(needed - present)):
         if not name.startswith("@llvm.") and model_of(name[1:]) is None:
             stubs.append(text_constant(f"@name{index}", name))
@@ -97,7 +101,7 @@ class Replayer:
             if line.count("\t") == 3:
                 what, text, stack, numbers = line.split("\t")
                 reports.append(Report(what, text, self.stack(stack), (*map(int, numbers.split()),)))
-        raise InputError(f"the replay process stopped: {line.strip()}")
+        raise RuntimeError(f"the replay process stopped: {line.strip()}")
 
     def stack(self, text: str) -> tuple[Location, ...]:
         if text not in self.stacks:

@@ -148,14 +148,19 @@ cudaError_t cudaMallocAsync(void **pointer, size_t size, cudaStream_t) {
 
 cudaError_t cudaFreeAsync(void *pointer, cudaStream_t) { return cudaFree(pointer); }
 
-cudaError_t cudaMemsetAsync(void *pointer, int, size_t size, cudaStream_t) {
-    report("write", "a memset", pointer, size);
+cudaError_t cudaMemsetAsync(void *pointer, int byte, size_t size, cudaStream_t) {
+    report("memset", "a memset", pointer, size, byte);
     return cudaSuccess;
+}
+
+cudaError_t cudaMemset(void *pointer, int byte, size_t size) {
+    return cudaMemsetAsync(pointer, byte, size, nullptr);
 }
 
 cudaError_t cudaMemset2DAsync(void *pointer, size_t pitch, int, size_t width, size_t height,
                               cudaStream_t) {
-    return cudaMemsetAsync(pointer, 0, extent(pitch, width, height), nullptr);
+    report("write", "a memset", pointer, extent(pitch, width, height));
+    return cudaSuccess;
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, cudaMemcpyKind kind,

@@ -26,7 +26,7 @@ DATA: dict[str, Callable[[Array, Array], Array]] = {
     "zeros": lambda normal, uniform: normal * (uniform[::RUN] < 0.6).repeat(RUN),
     "flat": lambda normal, _: normal / 256,
     "peaked": lambda normal, _: normal * 8,
-    "large": lambda normal, _: 1500 + 100 * normal,  # the sum of 64 is beyond f16
+    "large": lambda normal, _: 3000 + 200 * normal,  # the sum of 32 is beyond f16
 }
 
 

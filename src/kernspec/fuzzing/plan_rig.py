@@ -18,7 +18,6 @@ from kernspec.impl.dispatch.interface import OUTPUT, SCRATCH_ALIGNMENT, Device, 
 from kernspec.impl.runners.cpu import CpuRunner, KernelFault
 from kernspec.impl.runners.driver import Card, DeviceFault
 from kernspec.impl.runners.guards import POISON, Host
-from kernspec.impl.runners.instances import KERNELS
 from kernspec.proofs.plans.events import Describer, Outcome
 from kernspec.proofs.plans.inputs import CONSTANTS, formats_of
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
@@ -67,10 +66,10 @@ class PlanRig(Rig):
     def __init__(self, tell: Tell) -> None:
         self.tell, self.filler = tell, Filler()
 
-    def prepare(self, plan: Plan, point: Point, folder: Path) -> None:
+    def prepare(self, plan: Plan, point: Point) -> None:
         raise NotImplementedError
 
-    def launch(self, plan: Plan, point: Point, folder: Path, addresses: dict[str, int]) -> None:
+    def launch(self, plan: Plan, point: Point, addresses: dict[str, int]) -> None:
         raise NotImplementedError
 
     def plan(self, domain: Domain, point: Point, arguments: dict[str, Any]) -> Plan:
@@ -98,19 +97,20 @@ class PlanRig(Rig):
             return Trial(failure=Failure("supported-runs", text))
         kernels = [each.kernel for each in plan.launches]
         main = [each for each in kernels if each.family != "combine"][-1].name if kernels else ""
-        failure = broken_rule(domain, point, plan, arguments)
-        failure = failure or self.execute(domain, point, plan, given, arguments)
         names = tuple(each.name for each in kernels)
+        main = " + ".join(dict.fromkeys(names)) if any(each.source for each in kernels) else main
+        if failure := broken_rule(domain, point, plan, arguments):
+            return Trial((), main, failure)
+        failure = self.execute(domain, point, plan, given, arguments)
         return Trial(names, main, failure and failure._replace(kernel=failure.kernel or main))
 
     def execute(
         self, domain: Domain, point: Point, plan: Plan, given: dict[str, Any], args: dict[str, Any]
     ) -> Failure | None:
-        assert isinstance(domain.operation, Dispatcher)
         memory, at_start, out = self.memory, bool(point["backwards"]), plan.output
-        operands, folder = domain.operands(args), domain.operation.folder or KERNELS
+        operands = domain.operands(args)
         filled = self.filler.fill(operands, domain.semantics, given)
-        self.prepare(plan, point, folder)
+        self.prepare(plan, point)
         memory.reset()
         addresses = {OUTPUT: memory.allocate(out.extent, out.alignment, at_start)}
         for name, operand in operands.items():  # one inside another gets its own guards
@@ -118,7 +118,7 @@ class PlanRig(Rig):
             addresses[name] = memory.allocate(data.size, operand.alignment, at_start, data)
         self.tell(RUNNING, "")
         try:
-            self.launch(plan, point, folder, addresses)
+            self.launch(plan, point, addresses)
             written = memory.read(addresses[OUTPUT], out.extent)
         except KernelFault as fault:
             return Failure("fault", str(fault), fault.kernel)
@@ -154,16 +154,16 @@ class CpuRig(PlanRig):
         cards = tuple(map(architecture_named, setup.architectures or IMITATED))
         name = f"the CPU runner as {', '.join(each.name for each in cards)}"
         self.machine, self.memory, self.faults = Machine(name, "cpu", cards), Host(), ()
-        self.runners: dict[tuple[int, Path], CpuRunner] = {}
+        self.runners: dict[int, CpuRunner] = {}
 
-    def prepare(self, plan: Plan, point: Point, folder: Path) -> None:
+    def prepare(self, plan: Plan, point: Point) -> None:
         card = point[ARCHITECTURE]
-        if (card, folder) not in self.runners:
-            self.runners[card, folder] = CpuRunner(self.machine.cards[card], folder=folder)
-        self.runners[card, folder].load(plan)
+        if card not in self.runners:
+            self.runners[card] = CpuRunner(self.machine.cards[card])
+        self.runners[card].load(plan)
 
-    def launch(self, plan: Plan, point: Point, folder: Path, addresses: dict[str, int]) -> None:
-        runner = self.runners[point[ARCHITECTURE], folder]
+    def launch(self, plan: Plan, point: Point, addresses: dict[str, int]) -> None:
+        runner = self.runners[point[ARCHITECTURE]]
         runner.backwards = backwards = bool(point["backwards"])
         memory = self.memory
         runner.allocate = lambda n: memory.read(memory.allocate(n, SCRATCH_ALIGNMENT, backwards), n)
@@ -181,11 +181,10 @@ class GpuRig(PlanRig):
         self.faults = (DeviceFault, *gpu.FAULTS)
         self.machine = Machine(f"CuPy on {card.name}", card.vendor, (card,), multiprocessors)
 
-    def prepare(self, plan: Plan, point: Point, folder: Path) -> None:
-        self.runner.folder = folder
+    def prepare(self, plan: Plan, point: Point) -> None:
         self.program = self.runner.bind(plan)
 
-    def launch(self, plan: Plan, point: Point, folder: Path, addresses: dict[str, int]) -> None:
+    def launch(self, plan: Plan, point: Point, addresses: dict[str, int]) -> None:
         for name, size in plan.scratch.items():
             addresses[name] = self.memory.allocate(
                 size, SCRATCH_ALIGNMENT, bool(point["backwards"])

@@ -8,7 +8,7 @@ from attrs import field, frozen
 from kernspec.spec.trace import without_template_arguments
 
 NUMERIC = ("reference", "accuracy")  # oracles that differ only in the size of the error
-NUMBER = re.compile(r"(?<![A-Za-z_:\d])(0x[0-9a-f]+|-?\d[\d.e+-]*)")
+NUMBER = re.compile(r"(?<![A-Za-z_:\d])(0x[0-9a-f]+|-?\d[\d.e+-]*( ([KMG]i)?B)?)")
 
 
 @frozen

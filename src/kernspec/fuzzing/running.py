@@ -67,7 +67,7 @@ def fuzz(
     if ggml_lib and target is not None and not is_tree:
         raise InputError("--ggml-lib runs a ggml, and TARGET names a Python dispatcher: give one")
     setup = Setup(
-        None if target is None or is_tree else os.path.abspath(target),  # noqa: PTH100
+        None if target is None or is_tree else str(Path(target).absolute()),
         None if ggml_lib is None else str(Path(ggml_lib).resolve()),
         *(backend, tuple(ops), tuple(architectures), where, seed or 0, sanitizer),
     )

@@ -30,7 +30,7 @@ def simpler(domain: Domain, name: str, value: int) -> list[int]:
         return [axis.ordinary]
     powers = [1 << bits for bits in range(value.bit_length())]
     near = (value // 2, value - powers[-1] // 4, value - 1) if value > 4 else ()
-    steps = (3, *powers, powers[-1] + 1, *near, *map(int, axis.parameter.usual))
+    steps = (*powers, *(each + 1 for each in powers), *near, *map(int, axis.parameter.usual))
     lower = sorted(each for each in set(steps) if each < value and each in axis.values)
     return list(dict.fromkeys([axis.ordinary, *lower]))
 

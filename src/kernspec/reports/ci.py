@@ -10,7 +10,6 @@ from xml.etree import ElementTree
 
 from kernspec.proofs.results import Check, Result
 from kernspec.reports.text import details, heading, place, printable, tally
-from kernspec.spec.rules import RULES
 
 Locate = Callable[[str], str]  # from a result's file to its path in the repository
 NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
@@ -61,7 +60,9 @@ def sarif(check: Check, locate: Locate) -> str:
 
     findings = [each for each in check.results if each.counts or each.accepted]
     names = dict.fromkeys(each.rule for each in check.results)
-    rules = [{"id": name, "shortDescription": {"text": RULES[name].statement}} for name in names]
+    rules = [
+        {"id": name, "shortDescription": {"text": check.rules[name] or name}} for name in names
+    ]
     tool = {"driver": {"name": "kernspec", "version": version("kernspec"), "rules": rules}}
     run = {"tool": tool, "results": list(map(entry, findings))}
     return json.dumps({"version": "2.1.0", "runs": [run]}, indent=2)

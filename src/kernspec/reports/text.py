@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from kernspec.proofs.cases import fields_of
 from kernspec.proofs.results import (
     VERDICTS,
     Change,
@@ -75,6 +76,33 @@ def witness_lines(witness: Witness, test_lines: bool) -> Iterator[str]:
         )
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def cache_table(explanation: Explanation) -> str:
+    """For the cases of a model."""
+
+    def row(case: Explained) -> list[str]:
+        fields = fields_of(case.case)
+        heads = (
+            f"{fields['hsk']}/{fields['hsv']}, {fields['nh']}×{fields['nr23'][1:].split(',')[0]}"
+        )
+        runs = "on the GPU, as f16" if case.converts else "on the GPU, in place"
+        if case.faults or case.unknown:
+            runs = f"breaks {', '.join(case.violations)}" if case.faults else "unknown"
+        elif not case.supported:
+            runs = "refused: falls to the CPU"
+        size = (case.reserved or 0) + sum(filter(None, case.scratch))
+        scratch = f"{'≥ ' * (None in case.scratch)}{size_in_words(size)}" * case.supported
+        return [heads, fields["type_K"], fields["kv"], fields["nb"], runs, scratch]
+
+    heading = ["heads", "cache", "keys", "queries", f"attention on {explanation.arch}", "scratch"]
+    closing = "These are single cases. `check --model` proves whether any other can crash."
+    return printable("\n".join([*aligned([heading, *map(row, explanation.cases)]), "", closing]))
+
+
 def op_table(results: Sequence[Result]) -> Iterator[str]:
     """For each op and rule: its findings and unknowns, or else whether it is proved."""
     rules = list(dict.fromkeys(each.rule for each in results))
@@ -91,8 +119,7 @@ def op_table(results: Sequence[Result]) -> Iterator[str]:
         ["op", *rules],
         *([op + mark, *(cell(op, r) for r in rules)] for op, mark in ops.items()),
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    yield from aligned(rows)
     yield "-: no supported input meets the rule's premise.  *: the op has no caller contract."
     yield ""
 
@@ -181,6 +208,7 @@ def example_lines(change: Change) -> Iterator[tuple[str, str]]:
     for label, side in (("before", change.example_before), ("after", change.example_after)):
         if side and (side.kernels or side.reserved or side.faults):
             facts = [*side.kernels, f"{size_in_words(side.reserved)} beyond the output"]
+            facts += [f"{size_in_words(side.pooled)} of other scratch"] * bool(side.pooled)
             yield label, "; ".join(facts + ["then a fault"] * side.faults)
     if witness.test_line:
         yield "c++", witness.test_line

@@ -1,0 +1,1 @@
+"""Dispatchers in plain CUDA C++, as targets."""

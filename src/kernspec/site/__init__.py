@@ -1,0 +1,1 @@
+"""The generated specification, and the Sphinx extension that writes it."""
