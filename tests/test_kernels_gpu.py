@@ -1,14 +1,19 @@
 """What only a card can show: fragment layouts, streams, graphs and other libraries' tensors."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+import kernspec
 from kernspec import kernels
 from kernspec.kernels import InputError, Quantized
 from kernspec.spec import reference
 from kernspec.spec.formats import FORMATS, Q8_1, WEIGHT_FORMATS, codecs
 from tests.attention_cases import CASES, TOLERANCE, Inputs, sized
 from tests.kernel_cases import restored, varied_values
+from tests.test_declarations import EXAMPLES, FIXES, edit
 
 cupy = pytest.importorskip("cupy")
 if not cupy.is_available():
@@ -157,3 +162,12 @@ def test_attention(case, route):
             raise
         pytest.skip(str(error))
     assert reference.normalised_error(out, inputs.expected()) < TOLERANCE
+
+
+@pytest.mark.parametrize("name", FIXES)
+def test_the_manuals_kernels_pass_a_campaign_on_the_card(tmp_path, name):
+    edit(folder := Path(shutil.copytree(EXAMPLES, tmp_path / "examples")), *FIXES[name])
+    if name == "norms.py":
+        pytest.importorskip("ziglang")
+    campaign = kernspec.fuzz(folder / name, cases=200, workers=1)
+    assert campaign.status == 0 and "CuPy" in campaign.subject

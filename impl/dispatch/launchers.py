@@ -63,5 +63,9 @@ def device_code(file: Path, seen: set[Path] | None = None) -> str:
         elif each.lstrip().startswith("#"):
             kept.append(blank if re.match(r"\s*#\s*(include|pragma\s+once)", each) else each)
         else:
-            kept.append(each if FOR_THE_DEVICE.search(each) or DECLARATION.match(each) else blank)
+            kept.append(
+                each
+                if FOR_THE_DEVICE.search(each.partition("{")[0]) or DECLARATION.match(each)
+                else blank
+            )
     return "".join(kept)
