@@ -6,6 +6,7 @@ from attrs import field, frozen
 
 Verdict = Literal["violated", "unknown", "proved", "not-applicable"]
 VERDICTS: tuple[Verdict, ...] = ("violated", "unknown", "proved", "not-applicable")
+MAY_HAVE_GROWN = "whether more inputs reach this old fault is undecided"
 OUT_OF_TIME = "its time ran out: name it with --op, or raise --time"
 
 

@@ -11,7 +11,7 @@ from kernspec.proofs.analysis import check_of, searcher_of
 from kernspec.proofs.comparison.pairs import Pair, paired, partner
 from kernspec.proofs.comparison.sites import Place, Sites
 from kernspec.proofs.comparison.structure import Comparer
-from kernspec.proofs.results import Check, Result
+from kernspec.proofs.results import MAY_HAVE_GROWN, Check, Result
 from kernspec.proofs.solving.goals import NOWHERE, Goal, Occasion, goals_of, occasions
 from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.reach import Reach, way_of
@@ -61,11 +61,21 @@ def is_fault(goal: Goal) -> bool:
 class NewOnly(Prover):
     """Asks of each goal for an input that does not reach it at the base too."""
 
-    def __init__(self, old: Trace, new: Trace, searcher: Searcher, given: Bool, versions: Versions):
+    def __init__(
+        self,
+        old: Trace,
+        new: Trace,
+        searcher: Searcher,
+        given: Bool,
+        versions: Versions,
+        base: Check,
+    ) -> None:
         super().__init__(new, searcher)
+        self.faults = [each for each in base.results if each.verdict == "violated"]
+        self.doubted = {each.rule for each in base.results if each.verdict == "unknown"}
         self.old, self.given, self.versions = old, given, versions
         self.old_reach, self.old_parts = Reach(old), cache(self._old_parts)
-        self.counterparts = cache(self._counterparts)
+        self.counterparts, self.was_reached = cache(self._counterparts), cache(self._was_reached)
 
     @cached_property
     def old_goals(self) -> dict[Goal, list[Occasion]]:
@@ -94,7 +104,22 @@ class NewOnly(Prover):
             *conjuncts(occasion.condition),
         }
 
+    def _was_reached(self, goal: Goal) -> bool:
+        """If not, a plain proof is the quickest: the base had one."""
+        if goal.kind == "gap" or goal.rule in self.doubted:
+            return True
+        site = goal.site
+        place = Place(self.versions.head.file(site), site.line, "" if site.line else site.function)
+        alike = (r for r in self.faults if (r.rule, r.cause[-1]) == (goal.rule, goal.text))
+        return any(self.versions.sites.are_same(place_of(each), place) for each in alike)
+
+    def is_likely_hopeless(self, goal: Goal) -> bool:
+        """At the base, one witness stood for a whole function, and spared all other proofs."""
+        return goal.kind == "breaks" and not goal.site.line and self.was_reached(goal)
+
     def further_facts(self, goal: Goal, occasion: Occasion) -> list[Bool]:
+        if not self.was_reached(goal):
+            return []
         olds = self.olds(goal, occasion).get(arguments_of(occasion), [])
         known = self.known(occasion) if olds else set()
         rests = sorted((self.old_parts(each) - known for each in olds), key=len)[:NEAREST]
@@ -142,7 +167,7 @@ class Regressions:
         differ = any(each is not False for found in self.differences for each in found)
         return differ or bool(self.alone or self.doubts)
 
-    def new_faults(self, progress: Progress) -> Iterator[Result]:
+    def new_faults(self, base: Check, progress: Progress) -> Iterator[Result]:
         head = self.versions.head
         tally = Tally(self.op, head.architectures, head.file)
         for reason in self.doubts:
@@ -151,7 +176,7 @@ class Regressions:
             searcher = searcher_of(pair.after, pair.new, self.rules, partial(self.newly, pair))
             for (old, new), given in zip(traces_of(pair), differences, strict=True):
                 if given is not False:
-                    prover = NewOnly(old, new, searcher, given, self.versions)
+                    prover = NewOnly(old, new, searcher, given, self.versions, base)
                     tally.decide(prover, partial(progress, "proving"), is_fault)
             tally.gather(searcher, Witnesses(pair.after, searcher, head.options).of)
         for subject, lifted in self.alone:
@@ -219,7 +244,7 @@ class Regressions:
         """Each fault and unknown of either version, with what has become of it."""
         sites = self.versions.sites
         olds = [each for each in base.results if each.verdict in ("violated", "unknown")]
-        for result in self.new_faults(progress):
+        for result in self.new_faults(base, progress):
             alike = [
                 each
                 for each in olds
@@ -227,7 +252,9 @@ class Regressions:
             ]
             if result.verdict == "unknown":
                 if not any(each.verdict == "unknown" for each in alike):
-                    yield evolve(result, new=True, change="newly unknown")
+                    reason = f"{MAY_HAVE_GROWN}: {result.message}" if alike else result.message
+                    doubt = evolve(result, message=reason, reason=reason)
+                    yield evolve(doubt, new=True, change="newly unknown")
             elif not any(each.cause[-1] == result.cause[-1] for each in alike):
                 yield evolve(result, new=True, change="new site")
             elif self.incomparable:

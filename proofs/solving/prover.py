@@ -49,11 +49,11 @@ SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
 ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
-HALVINGS = 2  # of a goal's occasions, where only some inputs are asked about
 HUNTS = 2  # for each line
 INFLATIONS = 4  # for each hunt
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
 MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
+HURRIED_QUERIES = 300
 NO_REPLAY = "Z3 cannot rule it out, and no input that it suggests replays"
 GAVE_UP = "Z3 can neither rule it out nor find an input within its limit on work"
 
@@ -107,6 +107,10 @@ class Prover:
         """Adds witnesses to the searcher's. Returns the undecided architectures, with reasons."""
         return Attempt(self, goal).decide(occasions)
 
+    def is_likely_hopeless(self, goal: Goal) -> bool:
+        """Then it gets fewer queries, and no last resort."""
+        return False
+
     def further_facts(self, goal: Goal, occasion: Occasion) -> list[Bool]:
         """What else must hold of an input for it to count."""
         return []
@@ -136,7 +140,7 @@ class Attempt:
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
         self.excuses: dict[object, list[Bool]] = {}  # by occasion
-        self.rushes = self.failures = 0
+        self.rushes, self.failures = 0, int(prover.is_likely_hopeless(goal))
         self.open = self.without_witness()
 
     def without_witness(self) -> list[int]:
@@ -153,17 +157,20 @@ class Attempt:
         if not self.open or (claims[1:] == [] and self.is_impossible(claims[0], COARSE)):
             return {}
         if len(occasions) > FEW_OCCASIONS or self.prover.given is not True:
-            occasions = self.glance(occasions, 0 if self.prover.given is True else HALVINGS)
+            occasions = self.glance(occasions)
         for each in occasions:
             self.excuses[each[:3]] = self.prover.further_facts(self.goal, each)
-        occasions = [each for each in occasions if False not in self.excuses.get(each[:3], ())]
+        occasions = [each for each in occasions if not self.is_excused(each)]
         if len(occasions) > FEW_OCCASIONS:
             self.hunt(occasions)
         # A witness spares all further work, and is easiest to find outside a summarised loop.
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
         count = len(waiting)
         self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
+        is_hurried, asked = self.prover.is_likely_hopeless(self.goal), len(self.prover.answers)
         while waiting and self.cards() is not False:
+            if is_hurried and len(self.prover.answers) > asked + HURRIED_QUERIES:
+                return dict.fromkeys(self.open, GAVE_UP)
             batch: dict[Bool, list[Occasion]] = {}
             while waiting and len(batch) < min(count, MOST_AT_ONCE):
                 if (question := self.question(occasion := waiting.popleft())) not in closed:
@@ -184,17 +191,22 @@ class Attempt:
                 count = 4 if self.heeds_all or count == 1 else 1
         return {each: self.undecided[each] for each in self.open if each in self.undecided}
 
-    def glance(self, occasions: Sequence[Occasion], halvings: int = 0) -> Sequence[Occasion]:
-        """Those that the branches on the way to them do not plainly rule out."""
+    def glance(self, occasions: Sequence[Occasion]) -> Sequence[Occasion]:
+        """None, if the branches on the way to them plainly rule them out."""
+        ways = self.prover.reach.by_branches(occasions)
+        question = all_of([ways, self.cards(), self.prover.given])
+        is_hopeless = is_within(question, LARGEST_GLANCE) and self.is_impossible(question, GLANCING)
+        return () if is_hopeless else occasions
+
+    def is_excused(self, occasion: Occasion) -> bool:
+        """By the branches into its frame, which spares the arithmetic of the fault itself."""
+        if not (excuses := self.excuses.get(occasion[:3])):
+            return False
+        entry = self.prover.reach.entry(occasion.frame).items()
         question = all_of(
-            [self.prover.reach.by_branches(occasions), self.cards(), self.prover.given]
+            [*excuses, self.cards(), *(f for f, (kind, _) in entry if kind != "past")]
         )
-        if is_within(question, LARGEST_GLANCE) and self.is_impossible(question, GLANCING):
-            return ()
-        if not halvings or len(occasions) <= FEW_OCCASIONS:
-            return occasions
-        halves = occasions[: len(occasions) // 2], occasions[len(occasions) // 2 :]
-        return [each for half in halves for each in self.glance(half, halvings - 1)]
+        return is_within(question, LARGEST_GLANCE) and self.is_impossible(question, COARSE)
 
     def hunt(self, occasions: Sequence[Occasion]) -> None:
         """Climbs to each line from runs that got near, before thousands are ruled out."""
@@ -213,7 +225,9 @@ class Attempt:
             if near:
                 point, alike = self.searcher.random.choice(near)
                 start = self.searcher.space.tied(point)
-                if self.goal in self.searcher.witnesses:
+                if self.goal in self.searcher.witnesses or self.prover.is_likely_hopeless(
+                    self.goal
+                ):
                     self.inflate(near)
                 occasion = min(alike[:FEW_OCCASIONS], key=lambda o: len(self.wrong_facts(o, start)))
                 self.rush(occasion, both(way_of(occasion), self.cards()), start)

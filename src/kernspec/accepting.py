@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from attrs import evolve
 
 from kernspec.jobs import Request
-from kernspec.proofs.results import Check, Result
+from kernspec.proofs.results import MAY_HAVE_GROWN, Check, Result
 from kernspec.proofs.targets import Target
 from kernspec.spec.acceptance import Acceptance
 from kernspec.targets import conjunction, ops_for
@@ -20,8 +20,10 @@ def covers(acceptance: Acceptance, result: Result, target: Target) -> bool:
         (result.rule, result.op, result.file, result.function),
         strict=True,
     )
+    # A fault that is accepted whatever its inputs may also have gained some.
+    may_have_grown = result.message.startswith(MAY_HAVE_GROWN) and not acceptance.where
     return (
-        result.verdict == ("unknown" if acceptance.unknown else "violated")
+        (result.verdict == ("unknown" if acceptance.unknown else "violated") or may_have_grown)
         and result.change != "fixed"
         and all(wanted in ("", own) for wanted, own in given)
         and " ".join(acceptance.code.split()) in target.line(result.file or "", result.line or 0)
