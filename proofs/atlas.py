@@ -22,7 +22,7 @@ Heads = tuple[int, int]  # the sizes for K and V
 QUERIES, KEYS = (1, 512), 4096  # at which the matrix is drawn
 GROUPS = (4, 16, 32)  # Q heads for each K/V head: the first that a head size supports is used
 MOST_HEAD_SIZES = 16  # with more, only the usual ones are shown
-MOST_STEPS = 11  # along an axis of a map
+MOST_STEPS = 15  # along an axis of a map
 
 
 class Cell(NamedTuple):

@@ -7,3 +7,9 @@ def size_in_words(size: int) -> str:
         if size and size % (1 << shift) == 0:
             return f"{size >> shift} {unit}"
     return f"{size} B"
+
+
+def roughly(size: int) -> str:
+    """To three digits."""
+    power = min(max(size.bit_length() - 1, 0) // 10, 4)
+    return f"{float(f'{size / 1024**power:.3g}'):g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"

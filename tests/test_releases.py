@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import kernspec
+from kernspec.proofs.cases import fields_of
+from kernspec.site.report import report_of
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES
 from tests.releases import release
 
@@ -99,3 +101,19 @@ def test_the_oldest_release_is_understood():
     assert results(check, "scratch-reserved", "proved")[0].archs == ("sm_75", "gfx1100")
     too_many_rows = [each for each in check.results if "grid y 65536" in each.message]
     assert {Path(each.file).name for each in too_many_rows} == {"convert.cu"}
+
+
+def test_the_support_matrix_agrees_with_an_h100():
+    report = report_of(release("0.3.38"), architectures=["sm_90"], where="nb == 1 and kv == 256")
+    (atlas,) = report.atlases["FLASH_ATTN_EXT"]
+    compared = 0
+    for recorded in map(json.loads, RECORDED.read_text().splitlines()):
+        case = fields_of(recorded["case"])
+        key = (case["type_K"], case["type_V"], (int(case["hsk"]), int(case["hsv"])))
+        decoding, prompt = atlas.matrix.get(key, ("refused", "refused"))
+        if recorded["supported"]:  # other shapes of a cell that runs may yet be refused
+            assert "refused" not in (decoding, prompt), recorded["case"]
+        if recorded["supported"] and int(case["nb"]) > 8:
+            assert (prompt == "converts") == (recorded["reserved"] > 0), recorded["case"]
+            compared += 1
+    assert compared > 40

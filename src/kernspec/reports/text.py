@@ -16,7 +16,7 @@ from kernspec.proofs.results import (
     Result,
     Witness,
 )
-from kernspec.spec.sizes import size_in_words
+from kernspec.spec.sizes import roughly, size_in_words
 
 WIDTH = 100
 MOST_OPS_IN_FULL = 1  # of more, what is proved is shown in a table
@@ -95,7 +95,7 @@ def cache_table(explanation: Explanation) -> str:
         elif not case.supported:
             runs = "refused: falls to the CPU"
         size = (case.reserved or 0) + sum(filter(None, case.scratch))
-        scratch = f"{'≥ ' * (None in case.scratch)}{size_in_words(size)}" * case.supported
+        scratch = f"{'≥ ' * (None in case.scratch)}{roughly(size)}" * case.supported
         return [heads, fields["type_K"], fields["kv"], fields["nb"], runs, scratch]
 
     heading = ["heads", "cache", "keys", "queries", f"attention on {explanation.arch}", "scratch"]

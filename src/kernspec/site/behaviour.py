@@ -9,7 +9,7 @@ from kernspec.site.declarations import Link, finding
 from kernspec.site.drawings import chart
 from kernspec.site.elements import Node, figure, paragraph, section, table
 from kernspec.site.report import Report
-from kernspec.spec.sizes import size_in_words
+from kernspec.spec.sizes import roughly
 
 Item = TypeVar("Item")
 SIGNS = {"in place": "●", "converts": "○", "refused": "–", "faults": "✕", "unknown": "?"}
@@ -35,7 +35,7 @@ def pairs_in_words(pairs: Sequence[tuple[str, str]]) -> str:
     words = (
         f"{', '.join(each)} × {', '.join(v for k, v in pairs if k == each[0])}" for each in alike
     )
-    return "; ".join(words)
+    return ";\n".join(words)
 
 
 def matrix_table(alike: Sequence[Atlas]) -> Node:
@@ -48,7 +48,7 @@ def matrix_table(alike: Sequence[Atlas]) -> Node:
     classes = grouped(dict.fromkeys(key[:2] for key in matrix), signs)
     heading = ["K × V", *(str(k) if k == v else f"{k}/{v}" for k, v in heads)]
     rows = ([pairs_in_words(each), *signs(each[0])] for each in classes)
-    return table(f"Support by types and head size, on {cards(alike)}", heading, rows, "grid")
+    return table(f"Support by types and head size, on {cards(alike)}", heading, rows, "grid signs")
 
 
 def support(report: Report, link: Link) -> Iterator[Node]:
@@ -155,9 +155,7 @@ def scratch(report: Report, link: Link) -> Iterator[Node]:
                 caption = ", ".join(filter(None, (f"Scratch against {across}", fixed)))
                 shown = steps(grid)[1][::-3][::-1]
                 sizes = ((name, dict(line)) for name, line in lines.items())
-                rows = (
-                    [n, *(size_in_words(s[x]) if x in s else "–" for x in shown)] for n, s in sizes
-                )
+                rows = ([n, *(roughly(s[x]) if x in s else "–" for x in shown)] for n, s in sizes)
                 numbers = table(caption, [across, *map(short, shown)], rows)
                 yield section(
                     f"{op} on {cards(alike)}", figure(caption, chart(across, lines)), numbers

@@ -96,7 +96,11 @@ def formats(report: Report, link: Link) -> Iterator[Node]:
     for each in report.formats:
         bits = 8 * each.size / each.values
         facts = f"A block holds {each.values} in {each.size} bytes, or {bits:g} bits a value. "
-        level = "its centroid" if each.centroids else f"its code less {each.zero}"
+        level = (
+            "its centroid"
+            if each.centroids
+            else "its code" + f" less {each.zero}" * bool(each.zero)
+        )
         facts += f"A value is the scale times {level}, plus any minimum. " * each.quantized
         rows = ([str(each.offset(f)), code(f.name), field_meaning(f)] for f in each.fields)
         yield section(
