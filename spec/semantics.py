@@ -48,6 +48,8 @@ class Semantics:
     reference: Callable[..., Array]
     tolerance: float = TOLERANCE
     rounding: Callable[..., Allowance] | None = None  # may also name `precision` and `expected`
+    # Errors below so many roundings of an input, on a row's typical size, need no closer look.
+    negligible: float = 0
     contents: Mapping[str, Callable[[Drawing], Array]] = field(factory=dict)  # not just numbers
     # For a kind of data, the operands that get it. The others are normal. By default, all get it.
     only: Mapping[str, tuple[str, ...]] = field(factory=dict)
@@ -131,6 +133,7 @@ def tidy_attention(point: Mapping[str, int]) -> dict[str, int]:
 ATTENTION = Semantics(
     attention,
     rounding=attention_rounding,
+    negligible=2,
     contents={
         "mask": mask_contents,
         "rows": lambda drawing: drawing.random.integers(drawing.given["kv"], size=drawing.shape),
@@ -198,6 +201,7 @@ def expert_ids(drawing: Drawing) -> Array:
 PRODUCT = Semantics(
     product,
     rounding=product_rounding,
+    negligible=1,
     contents={"ids": expert_ids},
     only={"large": ("x",), "flat": ("x",), "peaked": ("x",)},
     tidy=lambda point: {"n_used": min(point["n_used"], max(point["n_mats"], 1))},

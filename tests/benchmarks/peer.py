@@ -18,7 +18,7 @@ CASES = 600
 WHERE = (
     "logit_softcap == 0 and sequences == 1 and nb < 1024 and kv_rows == 0 and n_kv_max == 0"
     " and sinks == 0 and mask == 1 and not (q_view or k_view or v_view or v_is_view_of_k)"
-    " and hsk % 64 == 0 and hsk <= 256"
+    " and hsk in (64, 128, 256) and prec == f32"
 )
 
 

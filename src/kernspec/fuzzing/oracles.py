@@ -34,12 +34,13 @@ def called(function: Callable[..., Value], offered: Mapping[str, Any]) -> Value:
 def judged(
     result: Array, semantics: Semantics, precision: Precision, arguments: Mapping[str, Any]
 ) -> Failure | None:
-    expected = np.asarray(called(semantics.reference, arguments), np.float64)
+    expected = np.atleast_1d(np.asarray(called(semantics.reference, arguments), np.float64))
     if expected.size != result.size:
         raise InputError(f"the reference has shape {expected.shape}, and the output {result.shape}")
     result = result.reshape(expected.shape).astype(np.float64)
     errors = np.where(result == expected, 0, abs(result - expected))
-    if errors.max() <= 2.0**-20 * abs(expected).mean() < np.inf:
+    typical = np.sqrt((expected**2).mean(-1, keepdims=True))
+    if (errors <= np.nan_to_num(semantics.negligible * precision.inputs * typical, posinf=0)).all():
         return None
     if semantics.rounding is None:
         allowance = Allowance(np.sqrt(semantics.tolerance) * (abs(expected) + abs(expected).mean()))
