@@ -34,7 +34,7 @@ def main(library, program):
     with closing(Lane(Setup(ggml_lib=library, ops=("FLASH_ATTN_EXT",), where=WHERE))) as lane:
         began, number = time.perf_counter(), 0
         while len(points) < CASES:
-            lane.run(Batch(number, 0, 600, CASES - len(points), (), 600))
+            lane.run(Batch(number, 0, 600, CASES - len(points), (), frozenset(), 600))
             number += 1
         ours, device = time.perf_counter() - began, lane.machine().backend
         lines = [lane.run(Single(*each, runs=False)).test_file_line for each in points]

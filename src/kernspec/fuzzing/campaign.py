@@ -13,7 +13,7 @@ from attrs import evolve
 from kernspec.fuzzing.domain import Domain, Machine, domains_for
 from kernspec.fuzzing.folder import Entry, Folder, Saved
 from kernspec.fuzzing.lanes import Runs
-from kernspec.fuzzing.protocol import Batch, Failed, Single, Tally
+from kernspec.fuzzing.protocol import Batch, Failed, Single, Tally, spaceless
 from kernspec.fuzzing.results import Coverage, Finding, Setup
 from kernspec.fuzzing.suspects import Suspect, suspect_of
 from kernspec.impl.workers import Progress
@@ -21,7 +21,7 @@ from kernspec.proofs.results import OpPlan
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
 
 SECONDS_A_JOB = 5.0  # so much work is done again after a kill
-MOST_IDLE_BATCHES = 60  # in a row with no case, after which none is taken to exist
+MOST_IDLE_BATCHES = 60  # before the first case, after which none is taken to exist
 
 
 def replay_command(setup: Setup, machine: Machine, card: str, case: str) -> str:
@@ -118,16 +118,16 @@ class Supervisor:
         with self.lock:
             most = min(self.left, max(self.left // 8, 16), 10**6)
             self.left -= most
-            suspects = tuple(self.suspects)
+            known = tuple(self.suspects), spaceless(self.total.kernels)
         seconds = self.end - time.monotonic()
-        job = Batch(number, self.resumes.get(number) or 0, seconds, most, suspects, SECONDS_A_JOB)
+        job = Batch(number, self.resumes.get(number) or 0, seconds, most, *known, SECONDS_A_JOB)
         tally = lane.run(job)
         new = []
         with self.lock:
             if self.stopping.is_set():
                 return  # its worker may have been stopped, which is no finding
             self.left += most - tally.cases
-            self.idle = 0 if tally.cases else self.idle + 1
+            self.idle = 0 if self.total.cases or tally.cases else self.idle + 1
             for cause, failed in tally.failures.items():
                 if cause not in self.saved:
                     self.keep(failed, is_shrunk=False)
@@ -196,7 +196,7 @@ class Supervisor:
         cards = {card.name for card in self.machine.cards}
         own = [plan for op, plan in plans.items() if op in self.domains]
         planned = {k for p in own for case in p.cases if case.arch in cards for k in case.kernels}
-        launched = {each.replace(" ", "") for each in self.total.kernels}
+        launched = spaceless(self.total.kernels)
         wanted = planned | {name for plan in own for name in plan.unplanned if "<" in name}
         unreached = (each for each in sorted(wanted) if each.replace(" ", "") not in launched)
         routes = Counter(dict(sorted(self.total.routes.items())))

@@ -1,6 +1,7 @@
 """What a supervisor asks of a worker, and what comes of it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from attrs import define, field
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
     seconds: float  # that the campaign has left
     most: int  # cases
     suspects: tuple[Suspect, ...]
+    launched: frozenset[str]  # kernels, without spaces
     pause: float  # seconds after which it stops between two cases, to have them recorded
 
 
@@ -53,3 +55,8 @@ class Tally:
     failures: dict[str, Failed] = field(factory=dict)  # the first of each cause
     resume: int | None = None  # where an unfinished batch goes on
     test_file_line: str | None = None
+
+
+def spaceless(kernels: Iterable[str]) -> frozenset[str]:
+    """A demangler and clang's debug information space their template arguments differently."""
+    return frozenset(each.replace(" ", "") for each in kernels)

@@ -28,16 +28,18 @@ class Pace(NamedTuple):
     works: tuple[int, ...]  # the most for a case of a walk; each batch takes one, as a power of two
     most_work: int  # of a planned case
     planned: int  # instances in one batch
+    turn: int  # batches
 
 
-ON_CPU = Pace(700, (15, 16, 17, 17, 18, 18, 19, 20, 22), 2**26, 1)
-ON_GPU = Pace(4000, (16, 17, 18, 19, 19, 20, 20, 21, 23), 2**32, 1)
-COMPILED = Pace(120, (16, 17, 18, 19, 20, 21, 22, 23), 2**32, 6)
+ON_CPU = Pace(700, (15, 16, 17, 17, 18, 18, 19, 20, 22), 2**26, 1, 3)
+ON_GPU = Pace(4000, (16, 17, 18, 19, 19, 20, 20, 21, 23), 2**32, 1, 3)
+COMPILED = Pace(400, (16, 17, 18, 19, 20, 21, 22, 23), 2**32, 6, 8)
 
 
 class Case(NamedTuple):
     point: Point
     predicted: tuple[str, ...] = ()
+    is_retry: bool = False  # of a planned case that may have been skipped as a likely crash
 
 
 class Schedule:
@@ -76,13 +78,20 @@ class Schedule:
         return [(op, [case for group in part for case in group]) for part in parts]
 
     def batch(self, number: int) -> tuple[Domain, Iterator[Case]]:
-        """Until the plan is done, two in three are from it."""
-        pick, position = random.Random(f"{self.seed} {number}"), number - number // 3
-        if number % 3 < 2 and position < len(self.planned):
-            op, planned = self.planned[position]
-        else:
-            op, planned = self.ops[(number + number // 3) % len(self.ops)], []
-        return self.domains[op], Walk(self, self.domains[op], pick).cases(planned)
+        """Until the plan is done, all but one in each turn are from it. Where crashes cost a
+        worker and launches are seen, a second pass takes up what the first has skipped."""
+        pick, turn = random.Random(f"{self.seed} {number}"), self.pace.turn
+        passes = 2 if self.pace is COMPILED and self.rig.machine.sees_launches else 1
+        position = number - number // turn
+        if number % turn == turn - 1 or position >= passes * len(self.planned):
+            domain = self.domains[self.ops[(number + number // turn) % len(self.ops)]]
+            return domain, Walk(self, domain, pick).cases([])
+        op, planned = self.planned[position % len(self.planned)]
+        walk, is_retry = Walk(self, self.domains[op], pick), position >= len(self.planned)
+        if self.pace is not COMPILED:
+            return walk.domain, walk.cases(planned)
+        cases = (case for each in planned for case in walk.planned(each))
+        return walk.domain, (each._replace(is_retry=is_retry) for each in cases)
 
 
 class Walk:

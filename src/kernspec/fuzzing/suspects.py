@@ -5,7 +5,7 @@ from typing import NamedTuple
 from kernspec.fuzzing.domain import Domain
 from kernspec.proofs.solving.space import Point
 
-RUN_ANYWAY = 16  # one in so many, in case another bug hides among them
+RUN_ANYWAY = 128  # one in so many, in case another bug hides among them
 
 
 class Suspect(NamedTuple):

@@ -21,6 +21,7 @@ from kernspec.fuzzing.protocol import (
     SKIPPED,
     Batch,
     Single,
+    spaceless,
 )
 from kernspec.fuzzing.results import Failure, Setup
 from kernspec.fuzzing.rigs import Rig, Trial
@@ -29,10 +30,6 @@ from kernspec.proofs.solving.space import Point
 from kernspec.spec.errors import InputError
 
 SANITIZER_MARK = "========= "
-
-
-def spaceless(names: tuple[str, ...]) -> set[str]:
-    return {each.replace(" ", "") for each in names}
 
 
 class Worker:
@@ -78,8 +75,10 @@ class Worker:
         if self.paused != (job.number, job.start):
             self.domain, cases = self.schedule.batch(job.number)
             self.cases = islice(enumerate(cases), job.start, None)
-        for position, (point, predicted) in self.cases:
-            if not predicted and any(s.covers(self.domain.name, point) for s in job.suspects):
+        for position, (point, predicted, is_retry) in self.cases:
+            if is_retry and spaceless(predicted) <= job.launched:
+                continue
+            if not is_retry and any(s.covers(self.domain.name, point) for s in job.suspects):
                 self.tell(SKIPPED, position)
                 continue
             trial = self.run(self.domain, point, position, predicted)
