@@ -237,7 +237,8 @@ class Attempt:
         searcher = self.searcher
         for point, alike in searcher.random.sample(near, min(len(near), INFLATIONS)):
             if point[ARCHITECTURE] in self.open:
-                searcher.inflate(self.goal, point, alike[0].frame.function)
+                larger = searcher.inflated(point, alike[0].frame.function)
+                any(searcher.reaches(self.goal, each) for each in larger)
                 self.open = self.without_witness()
 
     def cards(self) -> Bool:
@@ -385,6 +386,7 @@ class Attempt:
             if self.goal.kind != "gap":
                 point = searcher.point_of(Valuation(self.tidied(occasion, given)), trace)
                 yield from searcher.around(point, RUNS_A_LEAD)
+                yield from searcher.inflated(point, occasion.frame.function)
 
         if any(searcher.reaches(self.goal, each) for each in points()):
             before, self.open = self.open, self.without_witness()

@@ -1,5 +1,6 @@
 """Running the target's own code, and remembering what the runs have reached."""
 
+import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -75,18 +76,19 @@ class Searcher:
                 if self.reaches(goal, self.moved(point, architecture)):
                     break
 
-    def inflate(self, goal: Goal, point: Point, function: str) -> None:
+    def inflated(self, point: Point, function: str) -> Iterator[Point]:
         """Makes one size after another as large as it can be while the run still gets there."""
         point = point | self.largest_machine()
         sizes = [axis for axis in self.space.axes.values() if axis.parameter.kind == "size"]
         for axis in sorted(sizes, key=lambda each: each.values[-1]):
-            for value in (n for n in (axis.values[-1], axis.values[-1] // 32) if n in axis.values):
+            for value in (
+                n for part in (1, 4, 32) if (n := axis.values[-1] // part) in axis.values
+            ):
                 if value <= point[axis.name]:
                     break
                 larger = point | {axis.name: value}
-                run, reached = self.examine(larger)
-                if goal in reached:
-                    return
+                yield larger
+                run, _ = self.examine(larger)
                 if any(call.function == function for route in run.routes for call in route):
                     point = larger
                     break
@@ -127,6 +129,10 @@ class Searcher:
         """With some sizes at an extreme. A trace only bounds what a long loop computes, so an input
         that it allows may need more to get a real run there."""
         sizes = [axis for axis in self.space.axes.values() if axis.parameter.kind == "size"]
+        own = [axis for axis in sizes if axis.name not in self.space.machine]
+        for axis, part in itertools.product(own, (1, 8)):
+            if (value := axis.values[-1] // part) > point[axis.name]:
+                yield point | self.largest_machine() | {axis.name: value}
         for turn in range(count):
             changed = point | (self.largest_machine() if turn % 3 < 2 else {})
             for axis in self.random.sample(sizes, min(turn // 3 % 5, len(sizes))):
