@@ -6,6 +6,8 @@ import kernspec
 from tests.releases import edited, release
 
 SELECTOR = "ggml/src/ggml-cuda/fattn.cu"
+ADA = "GGML_CUDA_CC_ADA_LOVELACE) {\n                    if (Q->ne[1] <= 2"
+VEC_UP_TO_GQA_4 = (ADA, f"{ADA} && gqa_ratio <= 4")
 pytestmark = pytest.mark.xdist_group("incidents")
 
 
@@ -78,3 +80,14 @@ class TestScratchWrittenButNotReserved:
 
     def test_is_proved_gone_once_it_is_reserved(self, tmp_path):
         assert verdicts(self.check(tmp_path, self.RESERVES_FOR_K_AND_V)) == {"proved"}
+
+
+def test_a_limit_on_gqa_moves_short_quantized_queries_from_vec_to_mma(tmp_path):
+    head = edited("0.3.38", tmp_path, {SELECTOR: VEC_UP_TO_GQA_4})
+    cards = ["sm_86", "sm_89", "sm_90", "sm_120"]
+    difference = kernspec.diff(release("0.3.38"), head, ops=["FLASH_ATTN_EXT"], architectures=cards)
+    (change,) = difference.changes
+    assert (change.before, change.after) == ("flash_attn_ext_vec", "flash_attn_ext_f16")
+    assert change.archs == tuple(cards[1:]) and not difference.unknown
+    assert {"gqa >= 5", "nb <= 2"} <= set(change.when.split(" and "))
+    assert change.example_after.reserved > change.example_before.reserved

@@ -68,7 +68,7 @@ def test_the_manual_builds_with_no_warning(tmp_path):
     assert "<svg" in (tmp_path / "html" / "specification.html").read_text()
 
 
-@pytest.mark.parametrize("page", ["kernels.md", "commands.md"])
+@pytest.mark.parametrize("page", ["kernels.md", "commands.md", "your-kernels.md"])
 def test_the_manuals_python_runs(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert blocks
@@ -99,7 +99,7 @@ def test_a_model_narrows_each_command(model, tmp_path):
         kernspec.check(tree, model=model, **card).status,
     ) == (1, 0)
     table = cache_table(kernspec.explain(tree, [], architecture="sm_89", model=model))
-    assert re.search(r"4×4 +q8_0 +1024 +512 +on the GPU, as f16 +\S* ?4 MiB|2 MiB", table), table
+    assert re.search(r"4×4 +q8_0 +1024 +512 +on the GPU, as f16 +(≥ )?2 MiB", table), table
     support = (
         kernspec.docs(tree, tmp_path / "site", model=model, **card).parent / "support.html"
     ).read_text()

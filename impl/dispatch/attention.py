@@ -1,4 +1,4 @@
-"""FLASH_ATTN_EXT: checks the operands, and chooses the route. docs/attention.md describes both."""
+"""FLASH_ATTN_EXT: checks the operands, and chooses the route. docs/kernels.md describes both."""
 
 from kernspec.impl.dispatch.attention_mma import choose_tiling, fits, has_tensor_cores, mma_blocks
 from kernspec.impl.dispatch.attention_plan import Blocks, Problem, count_splits, plan_attention

@@ -32,7 +32,7 @@ def check(
     settings: str | os.PathLike[str] | None = None,
     watcher: Watcher = lambda *_: None,
 ) -> Check:
-    """Checks a ggml tree or a source archive of one; with no target, our own kernels.
+    """Checks a ggml tree, an archive of one or `file.py:name`; with no target, our own kernels.
 
     With a `base`, a path or a git revision, only what is new since then counts. Empty `ops`,
     `rules` and `architectures` mean those of kernspec.toml, or of the file `settings`, or else the

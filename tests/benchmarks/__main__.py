@@ -5,9 +5,19 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.measure import measure
-from tests.releases import release
+from tests.releases import edited, release
+from tests.test_incidents import SELECTOR, VEC_UP_TO_GQA_4
 
 CASE = "FLASH_ATTN_EXT(hsk=256,hsv=256,nh=4,nr23=[6,1],kv=16384,nb=3,type_KV=q4_0)"
+EDITS = {
+    "outside the backend": {
+        "ggml/src/ggml-alloc.c": ("#include <assert.h>", "#include <assert.h>\n")
+    },
+    "a kernel's header": {
+        "ggml/src/ggml-cuda/fattn-vec.cuh": ("__syncthreads();", "__syncthreads();;")
+    },
+    "incident 5": {SELECTOR: VEC_UP_TO_GQA_4},
+}
 
 
 def attention(cache):
@@ -18,11 +28,32 @@ def attention(cache):
         measure(f"explain, {state}", cache, "explain", tree, "--arch", "sm_90", CASE)
 
 
-BENCHMARKS = {each.__name__: each for each in (attention,)}
+def premerge(cache):
+    """After `attention`, so that the base is cached."""
+    attention(cache)
+    base, options = release("0.3.38"), ("--op", "FLASH_ATTN_EXT")
+    measure("docs, after a check", cache, "docs", base, "-o", cache / "site")
+    for label, edit in EDITS.items():
+        head = edited("0.3.38", cache, edit)
+        measure(f"check --base, {label}", cache, "check", head, "--base", base, *options)
+    measure("diff, incident 5", cache, "diff", base, head, *options)
+
+
+def survey(cache):
+    for state in ("cold", "unchanged"):
+        measure(f"check of every op, {state}", cache, "check", release("0.3.38"))
+
+
+def own(cache):
+    measure("--help", cache, "--help")
+    measure("check of our kernels, cold", cache, "check")
+
+
+BENCHMARKS = {each.__name__: each for each in (attention, premerge, survey, own)}
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     print("| command | time | memory | status | last line |\n|---|---|---|---|---|")
-    for name in sys.argv[1:] or BENCHMARKS:
+    for name in sys.argv[1:] or ("own", "premerge"):
         with tempfile.TemporaryDirectory() as folder:
             BENCHMARKS[name](Path(folder))

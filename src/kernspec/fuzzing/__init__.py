@@ -1,1 +1,1 @@
-"""Fuzz campaigns. docs/campaigns.md says how the parts fit together."""
+"""Fuzz campaigns. docs/architecture.md says how the parts fit together."""
