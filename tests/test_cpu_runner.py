@@ -65,7 +65,7 @@ def test_barriers_and_shuffles(folder, card, warp, backwards):
     [
         (2, r"thread 0 is at the barrier on line \d+, but thread 64 has ended"),
         (3, "thread 0 is in a warp collective, but thread 5 has ended"),
-        (4, r"probe, block \(0, 0, 0\): thread 0 touches memory that is not its own"),
+        (4, r"probe in block \(0, 0, 0\): thread 0 touches memory that is not its own"),
         (5, "misaligned"),
         (6, "past the end of its dynamic shared memory"),
         (7, "past the end of an array"),

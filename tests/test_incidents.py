@@ -85,7 +85,13 @@ class TestScratchWrittenButNotReserved:
 def test_a_limit_on_gqa_moves_short_quantized_queries_from_vec_to_mma(tmp_path):
     head = edited("0.3.38", tmp_path, {SELECTOR: VEC_UP_TO_GQA_4})
     cards = ["sm_86", "sm_89", "sm_90", "sm_120"]
-    difference = kernspec.diff(release("0.3.38"), head, ops=["FLASH_ATTN_EXT"], architectures=cards)
+    difference = kernspec.diff(
+        release("0.3.38"),
+        head,
+        ops=["FLASH_ATTN_EXT"],
+        architectures=cards,
+        where="type_K == type_V",
+    )
     (change,) = difference.changes
     assert (change.before, change.after) == ("flash_attn_ext_vec", "flash_attn_ext_f16")
     assert change.archs == tuple(cards[1:]) and not difference.unknown

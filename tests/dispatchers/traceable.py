@@ -193,3 +193,8 @@ def floats(a, b, x):
     require(math.isfinite(x), "x is not finite")
     scale = a / x if x > 0.1 or b > 0 else 1.0
     return x == 0.5, x != 0, 2 <= x < 3, scale is None
+
+
+def types(a, b, x):
+    either = True if b > 3 else a
+    return isinstance(a, int), type(a) is int, isinstance(a + b, str), type(either) is int

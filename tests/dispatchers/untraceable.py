@@ -70,11 +70,11 @@ def identity(a, b, x):
 
 
 def typed(a, b, x):
-    return isinstance(a, int)  # the type of
+    return isinstance(x, float)  # the type of
 
 
 def exactly_typed(a, b, x):
-    return type(a) is int  # the type of
+    return type(a > b) is bool  # the type of
 
 
 def matched(a, b, x):
