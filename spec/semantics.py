@@ -138,7 +138,7 @@ ATTENTION = Semantics(
         "mask": mask_contents,
         "rows": lambda drawing: drawing.random.integers(drawing.given["kv"], size=drawing.shape),
     },
-    only={"large": ("v",), "flat": ("q",), "peaked": ("q", "sinks")},
+    only={"small": ("q",), "large": ("v",), "flat": ("q",), "peaked": ("q", "sinks")},
     tidy=tidy_attention,
     inside=lambda given: {"v": ("k", given["v_offset"])} if given["v_is_view_of_k"] else {},
 )
@@ -203,7 +203,7 @@ PRODUCT = Semantics(
     rounding=product_rounding,
     negligible=1,
     contents={"ids": expert_ids},
-    only={"large": ("x",), "flat": ("x",), "peaked": ("x",)},
+    only={"small": ("x",), "large": ("x",), "flat": ("x",), "peaked": ("x",)},
     tidy=lambda point: {"n_used": min(point["n_used"], max(point["n_mats"], 1))},
 )
 

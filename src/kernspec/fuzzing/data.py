@@ -25,6 +25,7 @@ DATA: dict[str, Callable[[Array, Array], Array]] = {
     "outliers": lambda normal, uniform: np.where(uniform < 0.004, 40 * normal, normal),
     "zeros": lambda normal, uniform: normal * (uniform[::RUN] < 0.6).repeat(RUN),
     "flat": lambda normal, _: normal / 256,
+    "small": lambda normal, _: normal / 16,  # a row's product is near 1, where gates bend
     "peaked": lambda normal, _: normal * 8,
     "large": lambda normal, _: 3000 + 200 * normal,  # the sum of 32 is beyond f16
 }
