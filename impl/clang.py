@@ -106,16 +106,14 @@ def host_unit(
     source = source.absolute()
     language = {".c": "c", ".cu": "cuda"}.get(source.suffix, "c++")
     options = _language_options(language, flags)
-    search = _preprocessor_options(language, flags)
-    text = _clang(source, ["-E", *options, *search, "-x", language, str(source)])
-    for folder, alias in aliases:
-        text = text.replace(b'"%s/' % _as_in_line_markers(folder), f'"{alias}/'.encode())
+    search = preprocessor_options(language, flags)
+    text = preprocessed(source, [*options, *search, "-x", language], aliases)
     if language == "cuda":
         # Left as it is, unbalanced text gets clang's own message. Latin-1 keeps every byte.
         with suppress(UnbalancedError):
             text = blank_device_bodies(text.decode("latin-1")).encode("latin-1")
-    preprocessed = "cpp-output" if language == "c" else f"{language}-cpp-output"
-    arguments = [*EMIT_IR, *options, "-x", preprocessed, "-", "-o", "-"]
+    kind = "cpp-output" if language == "c" else f"{language}-cpp-output"
+    arguments = [*EMIT_IR, *options, "-x", kind, "-", "-o", "-"]
     try:
         packed = cached_bytes(
             "ir",
@@ -127,8 +125,20 @@ def host_unit(
         for folder, alias in aliases:
             message = message.replace(f"{alias}/", f"{folder}/", int(message.startswith(alias)))
         raise CompileError(message) from None
-    included = frozenset(name.decode("latin-1") for name in ENTERED_FILE.findall(text))
-    return zlib.decompress(packed).decode(), included
+    return zlib.decompress(packed).decode(), included_in(text)
+
+
+def included_in(text: bytes) -> frozenset[str]:
+    return frozenset(name.decode("latin-1") for name in ENTERED_FILE.findall(text))
+
+
+def preprocessed(
+    source: Path, arguments: Sequence[str], aliases: Sequence[tuple[Path, str]]
+) -> bytes:
+    text = _clang(source, ["-E", *arguments, str(source)])
+    for folder, alias in aliases:
+        text = text.replace(b'"%s/' % _as_in_line_markers(folder), f'"{alias}/'.encode())
+    return text
 
 
 def _as_in_line_markers(path: Path) -> bytes:
@@ -167,7 +177,7 @@ def _language_options(language: str, flags: Flags) -> list[str]:
     return [*COMMON, f"-std={flags.standard}", *CXX, *cuda, *flags.arguments]
 
 
-def _preprocessor_options(language: str, flags: Flags) -> list[str]:
+def preprocessor_options(language: str, flags: Flags) -> list[str]:
     options = ["-nostdinc", *(f"-I{folder}" for folder in flags.includes), f"-isystem{STANDINS}"]
     if language == "cuda":
         # Only clang's CUDA mode defines __CUDA__: neither nvcc nor a HIP compiler does.

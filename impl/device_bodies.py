@@ -1,6 +1,6 @@
-"""Empties the bodies of device functions in preprocessed CUDA, keeping every line number.
+"""Empties the bodies of one side's functions in preprocessed CUDA, keeping every line number.
 
-The host side of a build never runs these bodies. Without them it compiles several times faster,
+The host side of a build never runs device bodies. Without them it compiles several times faster,
 and needs no declarations of device intrinsics. Bodies that can decide a host type or constant
 stay: those of constexpr functions, lambdas and functions with a deduced return type.
 """
@@ -22,6 +22,13 @@ TOKEN = re.compile(rf"{OPAQUE} | operator\s*[^\w\s(]+ | \w+ | :: | -> | [=!<>]= 
 LINE_MARKER = re.compile(r"# [0-9]")
 HOST_MAY_NEED = re.compile(r"\b(?:constexpr|consteval)\b|__attribute__\(\(host\)\)")
 AFTER_CAPTURES = re.compile(r"(?<!\])\]\s*$")
+OUTER_MARK = re.compile(
+    rf'(?P<system>\#\ \d+\ "[^\n]*"(?:\ [12])?\ 3) | {OPAQUE} | [(\[{{}};]', re.VERBOSE
+)
+OWN_FILE = re.compile(r'\n# \d+ "[^\n]*"(?: [12])?(?=\n)')
+OPENS_SCOPE = re.compile(r'(?:\bnamespace[\s\w:]*|extern\s*"C(?:\+\+)?"\s*)$')
+ENDS_PARAMETERS = re.compile(r"\)\s*(?:const\s*|noexcept\s*)*$")
+DEVICE_MAY_NEED = re.compile(r"\b(?:constexpr|consteval|auto|struct)\b|\(\((?:device|global)\)\)")
 NOT_PARAMETERS = {"__attribute__", "alignas", "decltype", "__typeof__"}
 
 
@@ -32,11 +39,38 @@ def blank_device_bodies(text: str) -> str:
         position = marker.end()
         if marker["space"] and (start := _body_to_blank(text, marker.start())):
             position = _after_group(text, start)
-            lines = text[start:position].split("\n")
-            kept = (line if LINE_MARKER.match(line) else "" for line in lines)
-            pieces += [text[copied:start], "{", "\n".join(kept), "}"]
+            pieces += [text[copied:start], _emptied(text[start:position])]
             copied = position
     return "".join([*pieces, text[copied:]])
+
+
+def blank_host_bodies(text: str) -> str:
+    """Those of functions outside classes and system headers. Then no host code instantiates a
+    kernel, and the device side compiles only the instances that it is asked for."""
+    pieces = []
+    copied = position = statement = 0
+    while mark := OUTER_MARK.search(text, position):
+        position = mark.end()
+        if mark["system"]:
+            own = OWN_FILE.search(text, position)
+            position = statement = own.end() if own else len(text)
+        elif mark[0] in "([":
+            position = _after_group(text, mark.start())
+        elif mark[0] in ";{}":
+            head = re.sub(r"#.*", "", text[statement : mark.start()])
+            if mark[0] == "{" and not OPENS_SCOPE.search(head):
+                position = _after_group(text, mark.start())
+                if ENDS_PARAMETERS.search(head) and not DEVICE_MAY_NEED.search(head):
+                    pieces += [text[copied : mark.start()], _emptied(text[mark.start() : position])]
+                    copied = position
+            statement = position
+    return "".join([*pieces, text[copied:]])
+
+
+def _emptied(body: str) -> str:
+    return (
+        "{" + "\n".join(line if LINE_MARKER.match(line) else "" for line in body.split("\n")) + "}"
+    )
 
 
 def _body_to_blank(text: str, marker: int) -> int | None:

@@ -12,7 +12,16 @@ from kernspec.proofs.targets import Backend
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
-from kernspec.spec.trace import Conversion, Excluded, Launch, OccupancyQuery, Reserve, Unfinished
+from kernspec.spec.trace import (
+    Conversion,
+    Excluded,
+    Footprint,
+    Launch,
+    OccupancyQuery,
+    Reserve,
+    Sampled,
+    Unfinished,
+)
 
 # Other machines that a case is run on, to see what depends on one.
 OTHER_MACHINES = (
@@ -42,6 +51,8 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
         elif goal.kind == "breaks" and occasion.claim:
             message = occasion.claim.message
             faults.append(Fault(goal.rule, message, backend.file(at), at.line if at else 0))
+    if any(Footprint in each.needs for each in rules) and any(run.trace.events(Sampled)):
+        unknown = unknown or "not every thread of its kernels was run"
     free = not given.keys() >= OTHER_MACHINES[0].keys()
     others = [
         subject.run(point | each | given) for each in OTHER_MACHINES if free and run.supported

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from kernspec.proofs.cases import Speller
 from kernspec.proofs.solving.run import Run
@@ -13,6 +13,9 @@ from kernspec.spec.architectures import Architecture
 from kernspec.spec.ops.vocabulary import Op
 from kernspec.spec.rules import Rule
 from kernspec.spec.trace import Event, Kernel, Launch, Location, Trace
+
+if TYPE_CHECKING:
+    from kernspec.proofs.inside.analysis import Inside
 
 Cards = tuple[Architecture, ...]
 Needs = frozenset[str]  # the base names of source files
@@ -86,6 +89,10 @@ class Backend(ABC):
 
     @abstractmethod
     def subject_of(self, case: str) -> Subject: ...
+
+    def inside(self) -> "Inside | None":
+        """The same build in the kernel scope, if its device code can be read."""
+        return None
 
     def needs(self) -> Needs:
         """The files that have been compiled so far."""

@@ -36,11 +36,10 @@ class Tally:
         architectures: Sequence[Architecture],
         file_of: Callable[[Location | None], str],
         seconds: float = math.inf,
-        scope: str = "host",
     ) -> None:
         """Goals that are left after so many `seconds` make their rules unknown."""
         self.end = time.monotonic() + seconds
-        self.op, self.architectures, self.file_of, self.scope = op, architectures, file_of, scope
+        self.op, self.architectures, self.file_of = op, architectures, file_of
         self.reached: dict[Goal, set[int]] = {}
         self.undecided: dict[Goal, dict[int, str]] = {}  # with reasons
         self.shown: dict[Goal, Callable[[], Shown]] = {}
@@ -82,7 +81,7 @@ class Tally:
 
     def result(self, rule: Rule, verdict: Verdict, archs: set[int], message: str) -> Result:
         names = tuple(self.architectures[each].name for each in sorted(archs))
-        return Result(rule.name, self.op, self.scope, verdict, names, message, cause=(message,))
+        return Result(rule.name, self.op, rule.scope, verdict, names, message, cause=(message,))
 
     def placed(self, result: Result, at: Location) -> Result:
         function = at.site.function or None

@@ -165,10 +165,81 @@ class Launch(Event):
     shared: Int  # bytes of dynamic shared memory
     limits: tuple[Limit, ...]
     types: tuple[Int, ...] = ()  # of K and V as a "vec" kernel is given them, after any conversion
+    most_shared: Int = 0  # bytes of dynamic and static shared memory together
 
     @property
     def stops(self) -> Bool:
         return negate(all_of(limit.holds for limit in self.limits))
+
+
+@frozen(eq=False)
+class Entry(Event):
+    """A launch meets the limits that the kernel was compiled with."""
+
+    kernel: Kernel
+    limits: tuple[Limit, ...]
+
+    @property
+    def stops(self) -> Bool:
+        return negate(all_of(limit.holds for limit in self.limits))
+
+
+@frozen(eq=False)
+class Stub(Stop):
+    """A kernel traps, or does nothing at all, on the architecture that it was compiled for."""
+
+    kernel: Kernel
+
+
+@frozen(eq=False)
+class Footprint(Event):
+    """What threads do. Only a concrete trace has such events."""
+
+    kernel: Kernel
+
+
+@frozen(eq=False)
+class Sampled(Event):
+    """A concrete run has left out some threads, or work that is no kernel of the target's."""
+
+
+@frozen(eq=False)
+class Stray(Footprint):
+    """A thread touches bytes that lie outside the buffer which its address is derived from."""
+
+    thread: str  # with its block, in words
+    writes: bool
+    buffer: str
+    is_operand: bool
+    start: int
+    end: int
+    size: int  # of the buffer
+    within: str  # the line that does it, if that is not the kernel's own
+
+
+@frozen(eq=False)
+class WrongIndex(Footprint):
+    thread: str
+    how: str
+
+
+@frozen(eq=False)
+class Unread(Footprint):
+    """No block that has a part in an output reads these bytes of a row that it depends on."""
+
+    output: tuple[int, ...]
+    operand: str
+    row: tuple[int, ...]
+    first: range  # of bytes in the row
+    missing: int  # bytes in all
+    row_size: int
+    caller: str  # the kernel's own line, for a read of that row
+
+
+@frozen(eq=False)
+class Unwritten(Footprint):
+    output: tuple[int, ...]
+    missing: int  # bytes of the result
 
 
 @frozen(eq=False)

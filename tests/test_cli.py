@@ -196,10 +196,6 @@ def test_an_unknown_option() -> None:
     assert "--architecture" in finished.stderr
 
 
-def test_a_scope_with_no_rule_is_not_a_success() -> None:
-    assert "nothing was checked" in refusal(run("check", "--scope", "kernel"), status=3)
-
-
 def test_a_folder_with_no_ggml(tmp_path: Path) -> None:
     assert f"no ggml in {tmp_path}" in refusal(run("check", tmp_path))
 

@@ -97,3 +97,46 @@ def test_a_limit_on_gqa_moves_short_quantized_queries_from_vec_to_mma(tmp_path):
     assert change.archs == tuple(cards[1:]) and not difference.unknown
     assert {"gqa >= 5", "nb <= 2"} <= set(change.when.split(" and "))
     assert change.example_after.reserved > change.example_before.reserved
+
+
+class TestEightRowsScheduledAndFourDecoded:
+    KERNEL = "ggml/src/ggml-cuda/fattn-vec.cuh"
+    SCHEDULE = "? 2*cpy_ne : 4;\n"
+    EIGHT = """? 2*cpy_ne : type_V == GGML_TYPE_Q4_0 ? 8 : 4;
+#define get_dequantize_V four_of_them
+"""
+    FOUR = """template <ggml_type type, class T, int count>
+constexpr __device__ auto four_of_them() {
+    return get_dequantize_V<type, T, type == GGML_TYPE_Q4_0 ? 4 : count>();
+}
+"""
+    CASES = tuple(
+        f"FLASH_ATTN_EXT(hsk=256,hsv=256,nh=1,kv=256,nb=1,type_KV={each})"
+        for each in ("q4_0", "q8_0")
+    )
+
+    def explained(self, tree, cases=CASES):
+        return kernspec.explain(tree, cases, architecture="sm_89", scope="kernel").cases
+
+    def test_is_seen_with_both_lines(self, tmp_path):
+        tree = edited("0.3.38", tmp_path, {self.KERNEL: (self.SCHEDULE, self.EIGHT)})
+        kernel, first = tree / self.KERNEL, "static int ggml_cuda_fattn_vec_get_nthreads_host"
+        kernel.write_text(kernel.read_text().replace(first, self.FOUR + first))
+        broken, other = self.explained(tree)
+        (fault,) = broken.faults
+        assert (fault.rule, fault.file) == ("rows-covered", "ggml/src/ggml-cuda/fattn-common.cuh")
+        assert "64 of the 144 bytes" in fault.message and f"for {self.KERNEL}:" in fault.message
+        assert (other.violations, other.unknown) == ((), None)
+
+    def test_the_release_has_other_faults_behind_the_launch(self):
+        others = (
+            "FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv=256,nb=1,logit_softcap=10)",
+            "FLASH_ATTN_EXT(hsk=128,hsv=128,nh=1,nr23=[4,2],kv=256,nb=3)",
+        )
+        cases = self.explained(release("0.3.38"), [*self.CASES, *others])
+        assert [each.violations for each in cases] == [
+            (),
+            (),
+            ("kernel-present",),
+            ("reads-in-bounds",),
+        ]

@@ -1,12 +1,13 @@
 """Compiles kernels with ziglang's clang: for the CPU runner, and for AMD cards with no ROCm."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from kernspec.impl import clang
 from kernspec.impl.cache import cached_bytes, cached_file, digest
 from kernspec.impl.runners.instances import KERNELS, Instance
 
-SCHEDULER = Path(__file__).with_name("simt.cpp")
+SCHEDULER, FIBERS = (Path(__file__).with_name(each) for each in ("simt.cpp", "fibers.h"))
 CPU = (
     *("-x", "c++", "--target=x86_64-linux-gnu", "-march=x86-64-v3", "-fPIC", "-c"),
     *("-fno-exceptions", "-fno-stack-protector", "-fvisibility-inlines-hidden", "-nostdinc"),
@@ -34,11 +35,17 @@ LINUX = ("libc/include/x86-linux-any", "libc/include/any-linux-any")
 
 
 def scheduler_library() -> Path:
-    source = SCHEDULER.read_text()
-    options = [*CPU, "-O2", "-std=c++17", "-D__GLIBC_MINOR__=17"]
-    headers = [f"-I{KERNELS}", *clang.system_includes(*GLIBC, *LINUX)]
-    key = digest(clang.version(), source, (KERNELS / "platform/simt.h").read_text(), *options)
-    return cached_file("cpu", key, lambda: _library("simt", source, options + headers), ".so")
+    code = runtime_object(SCHEDULER, [KERNELS / "platform/simt.h"], [KERNELS])
+    return cached_file("cpu", digest(code), lambda: clang.link_shared([code], "-Bsymbolic"), ".so")
+
+
+def runtime_object(source: Path, headers: Sequence[Path], folders: Sequence[Path]) -> bytes:
+    """Of a file that runs a kernel's threads on fibers. `headers` are those that it includes."""
+    text, options = source.read_text(), [*CPU, "-O2", "-std=c++17", "-D__GLIBC_MINOR__=17"]
+    key = digest(clang.version(), text, *(h.read_text() for h in (FIBERS, *headers)), *options)
+    options += (f"-I{each}" for each in (FIBERS.parent, *folders))
+    options += clang.system_includes(*GLIBC, *LINUX)
+    return cached_bytes("cpu", key, lambda: clang.compile_text(source.name, text, options))
 
 
 def cpu_library(instance: Instance) -> Path:
@@ -46,9 +53,9 @@ def cpu_library(instance: Instance) -> Path:
     options = [*CPU, *CPU_KERNEL, *instance.options("cpu")]
 
     def build() -> bytes:
-        return _library(
-            instance.kernel.name, instance.source + entry, options + instance.includes()
-        )
+        source, arguments = instance.source + entry, options + instance.includes()
+        code = clang.compile_text(instance.kernel.name, source, arguments)
+        return clang.link_shared([code], "-Bsymbolic")
 
     return cached_file("cpu", instance.key(clang.version(), entry, *options), build, ".so")
 
@@ -67,7 +74,3 @@ def amd_assembly(instance: Instance) -> str:
 def amd_target(instance: Instance) -> list[str]:
     wide = instance.warp_size > instance.architecture.warp_size
     return [f"--offload-arch={instance.architecture.name}", *(["-mwavefrontsize64"] * wide)]
-
-
-def _library(name: str, source: str, options: list[str]) -> bytes:
-    return clang.link_shared([clang.compile_text(name, source, options)], "-Bsymbolic")

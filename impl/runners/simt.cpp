@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "fibers.h"
 #include "platform/simt.h"
 
 SimtThread simt;
@@ -22,24 +22,9 @@ struct SimtLaunch {
     int blocks[3], threads[3];
 };
 
-// Saves the registers that a call preserves, and resumes the stack `to`. ucontext would add two
-// system calls.
-extern "C" void simt_switch(void** from, void* to);
-asm(R"(
-    .text
-    .hidden simt_switch
-simt_switch:
-    push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15
-    mov %rsp, (%rdi)
-    mov %rsi, %rsp
-    pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp
-    ret
-)");
-
 namespace {
 
-constexpr int MOST_THREADS = 1024, SAVED_REGISTERS = 6, SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
-constexpr size_t STACK = 256 * 1024, PAGE = 4096;
+constexpr int SIGNALS[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
 // Where a thread waits: a source line for a block barrier, or one of these.
 constexpr int ENDED = 0;
@@ -55,7 +40,6 @@ const SimtLaunch* launch;
 Fiber fibers[MOST_THREADS];
 int running, first_of_warp, lanes, turn;
 void* scheduler;
-char* stacks;
 pthread_t owner;
 struct sigaction earlier_actions[NSIG];
 char failure[256];
@@ -67,7 +51,7 @@ void resume(void** from, int thread) {
     const Fiber& fiber = fibers[thread];
     simt.thread[0] = fiber.x, simt.thread[1] = fiber.y, simt.thread[2] = fiber.z;
     simt.lane = thread - first_of_warp;
-    simt_switch(from, fiber.stack);
+    switch_fiber(from, fiber.stack);
 }
 
 void wait_at(int place) {
@@ -75,7 +59,7 @@ void wait_at(int place) {
     fiber.place = place;
     const int next = simt.lane + (launch->backwards ? -1 : 1);
     if (0 <= next && next < lanes) resume(&fiber.stack, first_of_warp + next);
-    else simt_switch(&fiber.stack, scheduler);
+    else switch_fiber(&fiber.stack, scheduler);
 }
 
 void start_thread() {
@@ -117,10 +101,7 @@ bool run_block() {
     const int* size = launch->threads;
     const int threads = size[0] * size[1] * size[2], warps = (threads - 1) / launch->warp_size + 1;
     for (int i = 0; i < threads; ++i) {
-        // Staggered, so that the tops of the stacks do not all share a cache set.
-        void** top = reinterpret_cast<void**>(stacks + (i + 1) * STACK - i % 64 * 320) - 2;
-        *top = reinterpret_cast<void*>(start_thread);
-        fibers[i] = {top - SAVED_REGISTERS, ENDED, i % size[0], i / size[0] % size[1], i / size[0] / size[1]};
+        fibers[i] = {new_fiber(i, start_thread), ENDED, i % size[0], i / size[0] % size[1], i / size[0] / size[1]};
     }
     do {
         for (int i = 0; i < warps; ++i) {
@@ -157,15 +138,6 @@ void on_signal(int number, siginfo_t* info, void*) {
     simt_fail(text);
 }
 
-bool map_stacks() {
-    void* memory = mmap(nullptr, MOST_THREADS * STACK, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) return false;
-    stacks = static_cast<char*>(memory);
-    for (int i = 0; i < MOST_THREADS; ++i) mprotect(stacks + i * STACK, PAGE, PROT_NONE);
-    return true;
-}
-
 }  // namespace
 
 void simt_sync_block(int line) { wait_at(line); }
@@ -179,7 +151,7 @@ void simt_sync_warp(int kind) {
 void simt_fail(const char* message) {
     snprintf(failure, sizeof failure, "thread %d %s", running, message);
     void* abandoned;
-    simt_switch(&abandoned, scheduler);
+    switch_fiber(&abandoned, scheduler);
     __builtin_unreachable();
 }
 

@@ -1,6 +1,6 @@
 """The inputs that break a rule at some site now, and did not at the base."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.reach import Reach, way_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.search import Searcher
+from kernspec.proofs.solving.space import Point
 from kernspec.proofs.targets import Backend, Lifted, Subject
 from kernspec.proofs.verdicts import Tally
 from kernspec.proofs.witnesses import Witnesses
@@ -44,13 +45,23 @@ class Versions(NamedTuple):
             self.place(self.base, *old), self.place(self.head, *new)
         )
 
+    def new_faults(
+        self, rules: Sequence[Rule], at_base: Callable[[Point], Run | None], run: Run
+    ) -> Iterator[tuple[Goal, Occasion]]:
+        """What a run of the head reaches, and the same run of the base does not."""
+        faults = [each for each in occasions(run.trace, rules) if is_fault(each[0])]
+        before = at_base(run.point) if faults else None
+        olds = list(occasions(before.trace, rules)) if before else []
+        return (new for new in faults if not any(self.are_same(old, new) for old in olds))
+
 
 def cause_of(goal: Goal) -> tuple[str, str, str]:
     return goal.kind, goal.rule, goal.text
 
 
 def place_of(result: Result) -> Place:
-    whole = RULES[result.rule].finding_per == "function" if result.rule in RULES else False
+    own = (each for each in RULES if (each.name, each.scope) == (result.rule, result.scope))
+    whole = any(each.finding_per == "function" for each in own)
     return Place(result.file or "", result.line or 0, (result.function or "") if whole else "")
 
 
@@ -173,7 +184,9 @@ class Regressions:
         for reason in self.doubts:
             tally.doubt(reason)
         for pair, differences in zip(self.pairs, self.differences, strict=True):
-            searcher = searcher_of(pair.after, pair.new, self.rules, partial(self.newly, pair))
+            at_base = partial(pair.before.run, space=pair.old.valid)
+            newly = partial(self.versions.new_faults, self.rules, at_base)
+            searcher = searcher_of(pair.after, pair.new, self.rules, newly)
             for (old, new), given in zip(traces_of(pair), differences, strict=True):
                 if given is not False:
                     prover = NewOnly(old, new, searcher, given, self.versions, base)
@@ -189,16 +202,6 @@ class Regressions:
             for result in tally.results(rule):
                 if result.verdict in ("violated", "unknown"):
                     yield evolve(result, has_contract=has_contract)
-
-    def newly(self, pair: Pair, run: Run) -> Iterator[tuple[Goal, Occasion]]:
-        """What a run of the head reaches, and the same run of the base does not."""
-        faults = [each for each in occasions(run.trace, self.rules) if is_fault(each[0])]
-        olds = (
-            list(occasions(pair.before.run(run.point, pair.old.valid).trace, self.rules))
-            if faults
-            else []
-        )
-        return (new for new in faults if not any(self.versions.are_same(old, new) for old in olds))
 
     def is_gone(self, old: Result) -> bool:
         """Whether no input reaches any longer what the base's check found."""
@@ -236,7 +239,7 @@ class Regressions:
             if clean := tuple(card.name for card in head.architectures if card.name not in spoilt):
                 claim = "No input breaks it that did not at the base."
                 results.append(
-                    Result(rule.name, self.op, "host", "proved", clean, claim, new=False)
+                    Result(rule.name, self.op, rule.scope, "proved", clean, claim, new=False)
                 )
         return check_of(head, self.subjects, results)
 

@@ -202,12 +202,13 @@ class Recorder:
         )
         grid, block = (x, y, z), (block_x, block_y, block_z)
         device = tuple(machine.recall(f"device.{fact}") for fact in LIMITING_FACTS)
-        limits = limits_on(
-            grid, block, shared, machine.recall(("shared memory, plus 1", stub)), device
-        )
+        granted = machine.recall(("shared memory, plus 1", stub))
+        limits = limits_on(grid, block, shared, granted, device)
+        usual, most = (machine.recall(f"device.shared_{each}") for each in ("default", "most"))
+        most = choose(granted > 0, most, usual)
         kernel = self.kernel(name)
         types = self.decoded_types(machine, kernel, pointers)
-        machine.emit(launch_of(kernel, grid, block, shared, limits, types))
+        machine.emit(launch_of(kernel, grid, block, shared, limits, types, most))
 
     def decoded_types(
         self, machine: Machine, kernel: Kernel, pointers: tuple[Int, ...]

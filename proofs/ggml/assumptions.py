@@ -36,6 +36,7 @@ def assumptions_of(
         " matrices that it is told of, and CUB all of its scratch. Of any other"
         " kernel only the pointers that it is given are checked: not what it does with them, nor"
         " its launch bounds or static shared memory. Of a cooperative launch, not even those."
+        " The kernel scope looks inside."
     )
     yield (
         "A run ends at its first fault, so a rule says nothing of what would follow another rule's"

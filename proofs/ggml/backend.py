@@ -26,7 +26,9 @@ from kernspec.spec.trace import Kernel, Location
 from kernspec.spec.where import Where
 
 if TYPE_CHECKING:
+    from kernspec.proofs.ggml.kernels import TreeKernels
     from kernspec.proofs.ggml.lift import Lifter
+    from kernspec.proofs.inside.analysis import Inside
 
 
 class TreeBackend(Backend):
@@ -34,6 +36,7 @@ class TreeBackend(Backend):
         self.compiled, self.replay, self.options = compiled, Replay(compiled), options
         self.architectures = compiled.build.architectures
         self.known_subjects: dict[tuple[Form, str], TreeSubject] = {}
+        self.kernels: TreeKernels | None = None
 
         def describe() -> bytes:
             with self:
@@ -44,6 +47,8 @@ class TreeBackend(Backend):
 
     def __exit__(self, *_: object) -> None:
         self.replay.close()
+        if self.kernels:
+            self.kernels.close()
 
     def start(self) -> None:
         _ = self.lifter
@@ -83,8 +88,15 @@ class TreeBackend(Backend):
             raise InputError(f"{case} cannot be built: {form.not_understood}")
         return self.subject(form)
 
+    def inside(self) -> "Inside":
+        from kernspec.proofs.ggml.kernels import TreeKernels
+        from kernspec.proofs.inside.analysis import Inside
+
+        self.kernels = self.kernels or TreeKernels(self.compiled)
+        return Inside(self, self.kernels)
+
     def needs(self) -> Needs:
-        return self.compiled.needs()
+        return self.compiled.needs().union(self.kernels.included if self.kernels else ())
 
     def doubts(self, op: str) -> Iterator[str]:
         return (

@@ -28,7 +28,7 @@ def builder(form: Form) -> Iterator[str]:
     yield 'switch (kernspec_input("via")) {'
     for number, constructor in enumerate(form.constructors):
         made = call(constructor, "new_context(MOST_TENSORS)")
-        yield f"case {number}: node = *{made}; break;"
+        yield f"case {number}: copy_node({made}, node); break;"
     yield "}"
     for setter in form.setters:
         own = (each.name for each in setter.arguments if each.type == "ggml_tensor")

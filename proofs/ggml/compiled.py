@@ -16,7 +16,7 @@ from kernspec.impl.identity import code_digest
 from kernspec.proofs.cpp.ir import rewrite
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.syntax import source_name
-from kernspec.proofs.cpp.native.instrument import Object, instrumented
+from kernspec.proofs.cpp.native.instrument import TAG_DIGITS, Object, instrumented
 from kernspec.proofs.cpp.native.replay import RUNTIME
 from kernspec.proofs.ggml import names, units
 from kernspec.proofs.ggml.build import Build
@@ -29,9 +29,8 @@ from kernspec.spec.trace import Location
 
 HARNESS = Path(__file__).with_name("harness") / "harness.cu"
 OURS = (HARNESS, RUNTIME / "device.cu", RUNTIME / "library.cpp")
-BLAS = RUNTIME / "blas.cu"
+BLAS, PAYLOAD = RUNTIME / "blas.cu", HARNESS.with_name("payload.cpp")
 ROOT_ALIAS = "/checkout"  # what the tree's root is called in IR and in traces
-TAG_DIGITS = 9  # hexadecimal
 PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)  # any other is spelt differently in clang's output
 
 
@@ -71,6 +70,8 @@ class Compiled:
         name = source_name(symbol)
         if name == "kernspec_build_form":
             return self.add([self.builders])
+        if name == "kernspec_report_spare_bytes":
+            return self.add([PAYLOAD])
         if name.startswith("cublas"):
             return self.add([BLAS])
         added = self.add(units.defining(self.build, name))
@@ -97,15 +98,19 @@ class Compiled:
             texts = pool.map(self.text, self.units if wanted is None else wanted)
             return [Module(text) for text in texts]
 
-    def objects(self) -> list[Object]:
+    def objects(self, with_arguments: bool = False) -> list[Object]:
+        """`with_arguments` makes each launch report the bytes that its kernel is given."""
         with ThreadPoolExecutor(self.workers) as pool:
-            return list(pool.map(self.object, self.units))
+            flags = (with_arguments and unit.suffix == ".cu" for unit in self.units)
+            return list(pool.map(self.object, self.units, flags))
 
-    def object(self, unit: Path) -> Object:
-        key = digest(self.key(unit), *self.own_folders)
+    def object(self, unit: Path, with_arguments: bool) -> Object:
+        key = digest(self.key(unit), *self.own_folders, str(with_arguments))
 
         def make() -> bytes:
             module = Module(self.text(unit))
+            if with_arguments:
+                rewrite.report_argument_bytes(module)
             return pickle.dumps(instrumented(module, int(key[:TAG_DIGITS], 16), self.is_hidden))
 
         made: Object = pickle.loads(cached_bytes("object", key, make))
@@ -125,15 +130,16 @@ class Compiled:
         return self.keys[unit]
 
     def compile(self, unit: Path) -> str:
-        aliases = [(self.tree.root, ROOT_ALIAS)]
-        if unit not in (*OURS, *self.sources):
-            aliases.insert(0, (unit.parent, "/united"))
-        raw, included = clang.host_unit(unit, self.flags(unit), aliases)
+        raw, included = clang.host_unit(unit, self.flags(unit), self.aliases(unit))
         key = digest(code_digest(), raw)
         cached_bytes("module", key, lambda: zlib.compress(adapted(raw).encode(), 1))
         store("included", self.recipe(unit), pickle.dumps(included))
         store("compiled", self.inputs(unit, included), key.encode())
         return key
+
+    def aliases(self, unit: Path) -> list[tuple[Path, str]]:
+        is_united = unit not in (*OURS, *self.sources)
+        return [(unit.parent, "/united")] * is_united + [(self.tree.root, ROOT_ALIAS)]
 
     def recipe(self, unit: Path) -> str:
         """All that a unit depends on but the contents of the tree's files, wherever the tree is."""
@@ -153,10 +159,10 @@ class Compiled:
         return digest(self.recipe(unit), *sorted(included), *contents)
 
     def flags(self, unit: Path) -> clang.Flags:
-        is_builders = unit.name == "builders.cpp" and unit == self.builders
-        is_base = is_builders or unit in self.build.base_sources
+        is_ours = unit == PAYLOAD or (unit.name == "builders.cpp" and unit == self.builders)
+        is_base = is_ours or unit in self.build.base_sources
         flags = self.build.base_flags if is_base else self.build.backend_flags
-        if unit == HARNESS or is_builders:
+        if unit == HARNESS or is_ours:
             defines = (*self.interface.defines, f'KERNSPEC_BACKEND_SOURCE="{self.backend_source}"')
             includes = (*flags.includes, RUNTIME, HARNESS.parent)
             return evolve(flags, defines=flags.defines + defines, includes=includes)

@@ -48,6 +48,7 @@ CONVERSION_TABLES = {
 # What happens inside these is reported at the line that calls them.
 HELPERS = re.compile(
     r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params"
+    r"|no_device_code|ggml_cuda_memcpy_1|cp_async_cg_16"
 )
 
 # Symbols of the functions that run once VEC is selected, and of the one that an instance calls.

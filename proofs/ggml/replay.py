@@ -15,8 +15,8 @@ FAULTS_BECOME = {"start": gap_of("the backend fails to start"), "build": INVALID
 
 
 class Replay:
-    def __init__(self, compiled: Compiled) -> None:
-        self.compiled = compiled
+    def __init__(self, compiled: Compiled, with_arguments: bool = False) -> None:
+        self.compiled, self.with_arguments = compiled, with_arguments
         self.replayer: Replayer | None = None
         self.linked = 0  # units
 
@@ -30,7 +30,7 @@ class Replay:
             if self.replayer is None or self.linked < len(self.compiled.units):
                 self.close()
                 self.linked = len(self.compiled.units)
-                self.replayer = Replayer(self.compiled.objects())
+                self.replayer = Replayer(self.compiled.objects(self.with_arguments))
             reports = self.replayer.run(inputs)
             missing = [each.text for each in reports[-1:] if each.what == "missing"]
             if not missing or not self.compiled.add_sources_for(missing[0]):

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from kernspec.proofs.solving.space import Point
 from kernspec.spec.rules import Claim
 from kernspec.spec.rules.vocabulary import Claims
-from kernspec.spec.trace import Dispatch, Event, Location, Step, Trace
+from kernspec.spec.trace import Dispatch, Event, Frame, Location, Step, Trace
 
 
 @frozen
@@ -38,6 +38,11 @@ class Run:
     @property
     def supported(self) -> bool:
         return any(isinstance(step.what, Dispatch) for step in self.steps)
+
+    def with_steps(self, steps: Sequence[tuple[Step, tuple[Location, ...]]]) -> "Run":
+        """Each with its call stack."""
+        trace = evolve(self.trace, root=Frame("", tuple(step for step, _ in steps)))
+        return evolve(self, trace=trace, routes=[route for _, route in steps])
 
     def claims(self, claims: Claims) -> Iterator[tuple[Claim, int]]:
         """The claims whose premise this run meets, each with the position of its step."""

@@ -31,6 +31,7 @@ ROPE = promises(
     "2 <= n_dims <= ne_a[0] and n_dims % 2 == 0 and ne_a[0] % 2 == 0",
     "n_ctx_orig >= 0",
     "sections[0] + sections[1] + sections[2] > 0",
+    "sections[0] + sections[1] + sections[2] + sections[3] <= ne_a[0]",
     *at_least(0, "sections[0] sections[1] sections[2] sections[3]"),
     optional="c",
 )

@@ -31,6 +31,7 @@ class Claim:
 
 
 Claims = Callable[[Trace], Iterator[Claim]]
+Scope = Literal["host", "kernel"]  # the code up to each launch, or device code
 
 
 @frozen
@@ -43,6 +44,7 @@ class Rule:
     finding_per: Literal["line", "function"]
     leaves_open: Claims | None  # what the rule allows, of which a proof gives an example
     ops: tuple[str, ...]  # that it speaks of; empty for all
+    scope: Scope
 
     def speaks_of(self, op: str) -> bool:
         return not self.ops or op in self.ops
@@ -56,11 +58,14 @@ def rule(
     finding_per: Literal["line", "function"] = "line",
     leaves_open: Claims | None = None,
     ops: tuple[str, ...] = (),
+    scope: Scope = "host",
 ) -> Callable[[Claims], Rule]:
     """Makes a rule of a function that yields claims. Its docstring is the rule's statement."""
 
     def declare(claims: Claims) -> Rule:
         statement = " ".join((claims.__doc__ or "").split())
-        return Rule(name, statement, claims, needs, on_by_default, finding_per, leaves_open, ops)
+        return Rule(
+            name, statement, claims, needs, on_by_default, finding_per, leaves_open, ops, scope
+        )
 
     return declare

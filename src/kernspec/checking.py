@@ -4,17 +4,22 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Literal, cast
 
 from attrs import evolve
 
 from kernspec.accepting import with_acceptances
 from kernspec.impl.workers import Progress, Watcher
 from kernspec.jobs import Analysis, Request
-from kernspec.proofs.results import VERDICTS, Check, Result
+from kernspec.proofs.results import NO_DEVICE_CODE, VERDICTS, Check, Result
 from kernspec.proofs.targets import Backend, Target
 from kernspec.settings import settings_for
-from kernspec.spec.rules import RULES, Rule
+from kernspec.spec.rules import NAMES, Rule
+from kernspec.spec.trace import Footprint
 from kernspec.targets import Named, conjunction, open_base, open_target, request_for
+
+if TYPE_CHECKING:
+    from kernspec.proofs.inside.analysis import Inside
 
 
 def check(
@@ -28,6 +33,7 @@ def check(
     architectures: Iterable[str] = (),
     options: Mapping[str, str] | None = None,
     where: str = "",
+    scope: Literal["host", "kernel", "both"] | None = None,
     seconds: float | None = None,
     settings: str | os.PathLike[str] | None = None,
     watcher: Watcher = lambda *_: None,
@@ -36,7 +42,8 @@ def check(
 
     With a `base`, a path or a git revision, only what is new since then counts. Empty `ops`,
     `rules` and `architectures` mean those of kernspec.toml, or of the file `settings`, or else the
-    defaults. `options` are the tree's CMake options. Raises `InputError` for bad input.
+    defaults. `options` are the tree's CMake options. With no `scope` it is the host's, but for a
+    named rule that has only the kernel scope. Raises `InputError` for bad input.
     """
     head, own = open_target(target), settings_for(target, settings)
     if files := list(rule_files):
@@ -47,7 +54,7 @@ def check(
         from kernspec.models import ATTENTION, read_model
 
         ops, where = ops or [ATTENTION], conjunction(read_model(model).condition, where)
-    request = request_for(head, own, ops, rules, architectures, options, where, seconds)
+    request = request_for(head, own, ops, rules, architectures, options, where, seconds, scope)
     version = None if base is None else open_base(base, target)
     targets = [version.target, head] if version else [head]
     run = partial(checked, targets, watcher)
@@ -55,24 +62,50 @@ def check(
     limits = {f"where ({op})": text for op, text in own.domain.items() if op in request.where}
     domain = outcome.domain | limits | ({"where": where} if where else {})
     notes = (*outcome.notes, *([version.remark] if version and version.remark else ()))
-    statements = {each.name: each.statement for each in request.rules}
+    statements = {
+        rule.name: " ".join(each.statement for each in request.rules if each.name == rule.name)
+        for rule in request.rules
+    }
     base_name = version and version.name
     return evolve(outcome, domain=domain, base=base_name, notes=notes, rules=statements)
 
 
 def checked(targets: Sequence[Target], watcher: Watcher, request: Request) -> Check:
-    by_op = (Regressing if targets[1:] else Checking)(targets, request).run(watcher)
+    """Rules that are decided in different ways have their own time and their own stored results."""
+    by_op: dict[str, list[Check]] = {}
+    for scope, is_searched in dict.fromkeys(map(way_of, request.rules)):
+        rules = tuple(each for each in request.rules if way_of(each) == (scope, is_searched))
+        where = {op: w for op, w in request.where.items() if any(r.speaks_of(op) for r in rules)}
+        cards = len(request.cards) if scope == "kernel" else 1
+        seconds = {op: each * cards for op, each in request.seconds.items()}
+        analysis = Searching if is_searched else Regressing if targets[1:] else Checking
+        own = evolve(request, rules=rules, where=where, seconds=seconds)
+        for op, parts in analysis(targets, own).run(watcher).items():
+            by_op.setdefault(op, []).extend(parts)
     outcome = merge([part for parts in by_op.values() for part in parts])
     touched = {each.op for each in outcome.results}
     untouched = tuple(op for op in request.where if op not in touched) if targets[1:] else ()
     return evolve(outcome, untouched=untouched)
 
 
+def way_of(rule: Rule) -> tuple[str, bool]:
+    """Its scope, and whether it is searched for violations, as no symbolic trace can tell."""
+    return rule.scope, Footprint in rule.needs
+
+
 class Checking(Analysis[Check]):
+    def of(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+        if self.request.rules[0].scope == "host":
+            return self.in_scope(backends, op, progress)
+        inside = [own for each in backends if (own := each.inside())]
+        if len(inside) < len(backends):
+            return self.unknown(backends, op, NO_DEVICE_CODE)
+        return self.in_scope(inside, op, progress)
+
     def rules_of(self, op: str) -> list[Rule]:
         return [rule for rule in self.request.rules if rule.speaks_of(op)]
 
-    def of(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+    def in_scope(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
         from kernspec.proofs.analysis import check_op
 
         where, lacks = self.request.where[op], self.targets[0].lacks
@@ -90,7 +123,7 @@ class Checking(Analysis[Check]):
 
 
 class Regressing(Checking):
-    def of(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+    def in_scope(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
         from kernspec.proofs.comparison.regressions import Regressions, Versions
         from kernspec.proofs.comparison.sites import Sites
 
@@ -109,11 +142,23 @@ class Regressing(Checking):
         return outcome
 
 
+class Searching(Checking):
+    def in_scope(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+        from kernspec.proofs.comparison.sites import Sites
+        from kernspec.proofs.inside.analysis import search_op, search_since
+
+        *base, head = cast("Sequence[Inside]", backends)
+        asked = (op, self.rules_of(op), self.request.where[op], self.request.seconds_for(op))
+        if base:
+            return search_since(base[0], head, Sites(*self.targets), *asked, progress)
+        return search_op(head, *asked, progress)
+
+
 def merge(parts: Sequence[Check]) -> Check:
     """One result for each cause, whichever builds it was found in."""
     results: dict[object, Result] = {}
     for result in (result for part in parts for result in part.results):
-        key = (result.rule, result.op, result.verdict, result.cause, result.change)
+        key = (result.rule, result.scope, result.op, result.verdict, result.cause, result.change)
         if earlier := results.get(key):
             better = min(earlier, result, key=rarity)
             results[key] = evolve(better, archs=earlier.archs + result.archs)
@@ -125,7 +170,7 @@ def merge(parts: Sequence[Check]) -> Check:
 
 
 def rank(result: Result) -> tuple[object, ...]:
-    rule = [*RULES, result.rule].index(result.rule)
+    rule = [*NAMES, result.rule].index(result.rule)
     return VERDICTS.index(result.verdict), rarity(result), rule, result.file or "", result.line or 0
 
 

@@ -30,6 +30,10 @@ TARGET_HELP = "A folder with ggml in or below it, a source archive of one, or fi
 Rules = Annotated[
     list[str] | None, typer.Option("--rule", metavar="RULE", help="Only this rule. Repeatable.")
 ]
+Scope = Annotated[
+    Literal["host", "kernel", "both"] | None,
+    typer.Option(help="Up to each launch, which is the default, or inside the kernels."),
+]
 Defines = Annotated[
     list[str] | None, typer.Option("-D", metavar="NAME=VALUE", help="A CMake option of the tree.")
 ]
@@ -79,7 +83,7 @@ def check(
     where: Conditions = None,
     model: Model = None,
     rules_from: RuleFiles = None,
-    scope: Annotated[Literal["host", "kernel"] | None, typer.Option()] = None,
+    scope: Scope = None,
     seconds: Seconds = None,
     settings: SettingsFile = None,
     output: Annotated[
@@ -93,8 +97,6 @@ def check(
     from kernspec import checking, targets
     from kernspec.reports.formats import check_report
 
-    if scope == "kernel":
-        fail("nothing was checked: every rule so far has host scope", NOTHING_CHECKED)
     target = Path() if target is None and base is not None else target
     with progress_bars() as watcher:
         outcome = checking.check(
@@ -107,6 +109,7 @@ def check(
             architectures=arch or (),
             options=assignments("-D", define),
             where=targets.conjunction(*where or ()),
+            scope=scope,
             seconds=seconds,
             settings=settings,
             watcher=watcher,
@@ -166,6 +169,7 @@ def explain(
         int | None, typer.Option(min=1, help="Keys, with --model. Default: the model's own.")
     ] = None,
     rule: Rules = None,
+    scope: Scope = None,
     define: Defines = None,
     machine: Annotated[
         list[str] | None,
@@ -192,6 +196,7 @@ def explain(
             architecture=arch,
             model=model,
             context=context,
+            scope=scope,
             rules=rule or (),
             options=assignments("-D", define),
             machine={name: int(value) for name, value in numbers.items()},

@@ -7,7 +7,7 @@ from kernspec.impl.workers import Progress, Watcher, run_all
 from kernspec.models import ATTENTION, read_model
 from kernspec.proofs.cases import fields_of, op_of
 from kernspec.proofs.explanation import explained
-from kernspec.proofs.results import Explanation
+from kernspec.proofs.results import NO_DEVICE_CODE, Explanation
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
 from kernspec.spec.ops.vocabulary import MACHINE
@@ -24,6 +24,7 @@ def explain(
     model: str | os.PathLike[str] | None = None,
     context: int | None = None,
     rules: Iterable[str] = (),
+    scope: str | None = None,
     options: Mapping[str, str] | None = None,
     machine: Mapping[str, int] | None = None,
     environment: Mapping[str, str] | None = None,
@@ -48,7 +49,7 @@ def explain(
     given = machine_inputs(machine or {}) | environment_inputs(environment or {})
     opened = open_target(target)
     options = request_options(target, options)
-    chosen = rules_for(opened, rules)
+    chosen = rules_for(opened, rules, scope)
     for case in cases:
         known("op", op_of(case), opened.ops)
 
@@ -56,6 +57,10 @@ def explain(
         progress("compiling", 0.0)
         (backend,) = opened.backends((card,), options, len(os.sched_getaffinity(0)))
         with backend:
+            if any(each.scope == "kernel" for each in chosen):
+                if (inside := backend.inside()) is None:
+                    raise InputError(NO_DEVICE_CODE)
+                backend = inside
             if described:
                 subject = backend.subject_of(f"{known('op', ATTENTION, opened.ops)}()")
                 blocks = {each.name: each.block for each in subject.space.types.values()}

@@ -108,12 +108,15 @@ class Analysis(ABC, Generic[Outcome]):
 
     def key(self, op: str, *more: object) -> str:
         request = self.request
-        return cache.digest(code_digest(), repr((request.cards, request.options, op, *more)))
+        is_inside = any(rule.scope == "kernel" for rule in request.rules)  # which needs more files
+        asked = (request.cards, request.options, is_inside, op, *more)
+        return cache.digest(code_digest(), repr(asked))
 
     def outcome_key(self, op: str, needs: Needs) -> str | None:
         prints = [each.fingerprint(needs) for each in self.targets]
-        asked = (type(self).__name__, [r.name for r in self.request.rules], self.request.where[op])
-        is_known = all(prints) and all(RULES.get(each.name) is each for each in self.request.rules)
+        rules = [(each.name, each.scope) for each in self.request.rules]
+        asked = (type(self).__name__, rules, self.request.where[op])
+        is_known = all(prints) and all(each in RULES for each in self.request.rules)
         return (
             self.key(op, asked, prints, self.request.seconds_for(op), self.request.fixed)
             if is_known

@@ -14,7 +14,7 @@ from kernspec.impl.git import LINK, SUBMODULE, Repository, top_of
 from kernspec.proofs.targets import Target
 from kernspec.settings import PYTHON_TARGET
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.rules import RULES, Rule
+from kernspec.spec.rules import NAMES, RULES, Rule
 
 PathName = str | os.PathLike[str]
 SOURCES = (".py", ".cu", ".cuh", ".h", ".hpp", ".cpp")  # that are read from a revision
@@ -65,8 +65,8 @@ def module_of(file: Path) -> ModuleType:
 
 def rules_of(module: ModuleType) -> tuple[Rule, ...]:
     found = (each for each in vars(module).values() if isinstance(each, Rule))
-    own = tuple(each for each in found if RULES.get(each.name) is not each)
-    for rule in (each for each in own if each.name in RULES):
+    own = tuple(each for each in found if each not in RULES)
+    for rule in (each for each in own if each.name in NAMES):
         raise InputError(f"{module.__file__}: kernspec has a rule {rule.name} already")
     return own
 

@@ -13,6 +13,7 @@ from kernspec.impl.git import top_of
 from kernspec.spec.acceptance import Acceptance
 from kernspec.spec.architectures import architecture_named
 from kernspec.spec.errors import InputError, known
+from kernspec.spec.rules import SCOPES
 
 FILE_NAME = "kernspec.toml"
 VERSION = 1
@@ -22,6 +23,7 @@ TOP_KEYS = {
     "architectures": list,
     "ops": list,
     "policies": list,
+    "scope": str,
     "options": dict,
     "domain": dict,
     "accept": list,
@@ -49,6 +51,7 @@ class Settings:
     options: dict[str, str] = field(factory=dict)
     domain: dict[str, str] = field(factory=dict)  # for an op, the inputs that are checked
     accepted: tuple[Acceptance, ...] = ()
+    scope: str = ""
 
 
 def settings_for(target: object, file: str | os.PathLike[str] | None = None) -> Settings:
@@ -89,6 +92,7 @@ def read(path: Path, table: dict[str, Any]) -> Settings:
         {name: option(name, value) for name, value in table.get("options", {}).items()},
         table.get("domain", {}),
         tuple(acceptance(*each) for each in enumerate(table.get("accept", ()), 1)),
+        known("scope", table["scope"], SCOPES) if "scope" in table else "",
     )
 
 

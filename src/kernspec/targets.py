@@ -10,7 +10,7 @@ from kernspec.proofs.targets import Cards, Target
 from kernspec.settings import PYTHON_TARGET, Settings, settings_for
 from kernspec.spec.architectures import DEFAULT_ARCHITECTURES, architecture_named
 from kernspec.spec.errors import InputError, known
-from kernspec.spec.rules import Rule, rules_named
+from kernspec.spec.rules import NAMES, SCOPES, Rule, rules_named
 from kernspec.spec.where import Where
 
 if TYPE_CHECKING:
@@ -93,6 +93,7 @@ def request_for(
     options: Mapping[str, str] | None,
     where: str,
     seconds: float | None = None,
+    scope: str | None = None,
 ) -> Request:
     """What is named takes the place of the settings, but for options and `where`, which add."""
     for name in (*settings.policies, *(each.rule for each in settings.accepted)):
@@ -101,7 +102,7 @@ def request_for(
         except InputError as error:
             raise InputError(f"{settings.path}: {error}") from error
     cards = cards_named(list(architectures) or settings.architectures)
-    chosen = rules_for(target, named := list(rules))
+    chosen = rules_for(target, named := list(rules), scope or settings.scope)
     policies = rules_named(settings.policies, target.rules) if settings.policies else ()
     chosen += (each for each in policies if not named and each not in chosen)
     for op, text in settings.domain.items():
@@ -124,10 +125,15 @@ def cards_named(names: Iterable[str]) -> Cards:
     return tuple(dict.fromkeys(map(architecture_named, names))) or DEFAULT_ARCHITECTURES
 
 
-def rules_for(target: Target, names: Iterable[str]) -> list[Rule]:
+def rules_for(target: Target, names: Iterable[str], scope: str | None = None) -> list[Rule]:
     """Those named, or else the default ones that can be decided on this target."""
     names = list(names)
-    chosen = rules_named(names, target.rules)
+    chosen = rules_named(
+        names, target.rules, SCOPES[known("scope", scope, SCOPES)] if scope else ()
+    )
+    for name in (known("rule", name, [*NAMES, *(r.name for r in target.rules)]) for name in names):
+        if all(each.name != name for each in chosen):
+            raise InputError(f"{name} has no rule in the {scope} scope")
     return [each for each in chosen if names or not target.lacks.keys() & each.needs]
 
 

@@ -29,7 +29,22 @@ extern "C" cudaError_t kernspec_library_call(void *scratch, size_t &bytes);
     KERNSPEC_ALGORITHM(Max);     \
     KERNSPEC_ALGORITHM(ArgMax)
 
+// A kernel that uses one of these compiles, and is not analysed.
+#define KERNSPEC_IN_BLOCK(name, ...)                               \
+    template <class T, auto...> struct name {                      \
+        struct TempStorage {};                                     \
+        __device__ explicit name(TempStorage &);                   \
+        __VA_ARGS__                                                \
+    }
+#define KERNSPEC_STEP(name) template <class... Arguments> __device__ T name(Arguments &&...);
+
 namespace cub {
+enum { BLOCK_LOAD_DIRECT, BLOCK_LOAD_VECTORIZE, BLOCK_LOAD_TRANSPOSE, BLOCK_LOAD_WARP_TRANSPOSE };
+enum { BLOCK_STORE_DIRECT, BLOCK_STORE_VECTORIZE, BLOCK_STORE_TRANSPOSE, BLOCK_STORE_WARP_TRANSPOSE };
+KERNSPEC_IN_BLOCK(BlockLoad, KERNSPEC_STEP(Load));
+KERNSPEC_IN_BLOCK(BlockStore, KERNSPEC_STEP(Store));
+KERNSPEC_IN_BLOCK(BlockScan, KERNSPEC_STEP(InclusiveSum) KERNSPEC_STEP(ExclusiveSum));
+KERNSPEC_IN_BLOCK(BlockReduce, KERNSPEC_STEP(Sum) KERNSPEC_STEP(Reduce));
 struct DeviceRadixSort { KERNSPEC_SORTS; };
 struct DeviceSegmentedRadixSort { KERNSPEC_SORTS; };
 struct DeviceSegmentedSort { KERNSPEC_SORTS; };

@@ -39,9 +39,11 @@ KERNSPEC_FLOAT_MIN_MAX(double, double, float, )
 KERNSPEC_INLINE float rsqrtf(float x) { return 1.0f / __builtin_sqrtf(x); }
 KERNSPEC_INLINE double rsqrt(double x) { return 1.0 / __builtin_sqrt(x); }
 
+#ifndef KERNSPEC_DEVICE  // on the device side, device.h has these
 extern const __device__ uint3 threadIdx, blockIdx;
 extern const __device__ dim3 blockDim, gridDim;
 extern const __device__ int warpSize;
+#endif
 
 __device__ void __syncthreads();
 __device__ void __syncwarp(unsigned long long mask = ~0ull);
@@ -64,7 +66,7 @@ __device__ float __uint_as_float(unsigned);
 __device__ int __float_as_int(float);
 __device__ unsigned __float_as_uint(float);
 template <class T> __device__ T __ldg(const T *);
-template <class T> __device__ T __shfl_sync(unsigned long long mask, T, int lane, int width = 32);
-template <class T> __device__ T __shfl_xor_sync(unsigned long long mask, T, int lanes, int width = 32);
-template <class T> __device__ T __shfl_up_sync(unsigned long long mask, T, unsigned by, int width = 32);
-template <class T> __device__ T __shfl_down_sync(unsigned long long mask, T, unsigned by, int width = 32);
+template <class T> __device__ T __shfl_sync(unsigned long long mask, T, int lane, int width = warpSize);
+template <class T> __device__ T __shfl_xor_sync(unsigned long long mask, T, int lanes, int width = warpSize);
+template <class T> __device__ T __shfl_up_sync(unsigned long long mask, T, unsigned by, int width = warpSize);
+template <class T> __device__ T __shfl_down_sync(unsigned long long mask, T, unsigned by, int width = warpSize);

@@ -120,5 +120,6 @@ KERNSPEC_RUNTIME(LaunchCooperativeKernel, const void *kernel, dim3 grid, dim3 bl
 KERNSPEC_RUNTIME(LaunchHostFunc, cudaStream_t, cudaHostFn_t, void *);
 
 // What clang turns <<<...>>> into.
+extern "C" unsigned __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t = 0);
 extern "C" unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0, cudaStream_t = 0);
 extern "C" cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared, void *stream);

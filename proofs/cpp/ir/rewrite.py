@@ -1,16 +1,19 @@
 """Changes to a module that both the symbolic executor and the native replay then see."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kernspec.proofs.cpp.ir.module import Definition, Module
-from kernspec.proofs.cpp.ir.syntax import DEBUG, NAME, SYMBOL
+from kernspec.proofs.cpp.ir.syntax import DEBUG, NAME, SYMBOL, source_names, unescape
 from kernspec.proofs.cpp.ir.types import Scalar, Type, members, split_type
 
 STUB_PREFIX = "__device_stub__"
 ARGUMENT_CODES = {"ptr": "Q", "i32": "i", "i64": "q", "float": "f"}
-BY_VALUE = re.compile(rf"byval\((%{NAME}|[^()]*)\)")
+UNSPELLABLE = re.compile(r"[&#]|\(lambda|\(unnamed|\(anonymous")
+KERNEL_NAME = re.compile(r"@kernspec\.kernel\.\d+")
+BY_VALUE = re.compile(rf"by(?:val|ref)\((%{NAME}|[^()]*)\)")
 TRAP = re.compile(r"call void @llvm\.(?:debug)?trap\(\)")
 # Clang marks a variable that is declared without a value by filling it with a pattern.
 UNSET = ", !annotation !"
@@ -149,6 +152,7 @@ def argument_report(definition: Definition, text: str) -> tuple[str, list[str]]:
 def report_launches(module: Module, with_arguments: bool = False) -> None:
     """Makes each kernel's host stub report its name, itself and its pointer arguments."""
     declare(module, "@kernspec_report")
+    names = Counter[str]()
     texts = [text_constant("@kernspec.launch", "launch")]
     texts += [text_constant("@kernspec.arguments", "arguments")] * with_arguments
     for definition in list(module.definitions.values()):
@@ -156,6 +160,8 @@ def report_launches(module: Module, with_arguments: bool = False) -> None:
             continue
         origin = module.origin(definition)
         name = (origin.function if origin else definition.symbol).removeprefix(STUB_PREFIX)
+        names[name] += 1  # debug names leave out the template arguments of a function argument
+        name += f" #{names[name]}" * (names[name] > 1)
         text = f"@kernspec.kernel.{len(texts)}"
         texts.append(text_constant(text, name))
         pointers, loads = pointer_arguments(module, definition)
@@ -168,6 +174,52 @@ def report_launches(module: Module, with_arguments: bool = False) -> None:
         call = f"call void (ptr, ptr, i64, ...) @kernspec_report({arguments})"
         with_body(module, definition, [*loads, call, "ret void"])
     module.preamble += "".join(texts)
+
+
+def stubs(module: Module) -> dict[str, str]:
+    """After `report_launches`: for each kernel's name, a C++ expression that names it, or where
+    its name is none, its symbol on the device side."""
+    found = {}
+    for symbol, definition in module.definitions.items():
+        if STUB_PREFIX in symbol and (text := KERNEL_NAME.search(definition.body)):
+            spelt = module.globals[text[0]].partition(' c"')[2].rpartition('\\00"')[0]
+            *spaces, own = source_names(symbol)
+            name, kernel = unescape(spelt).decode(), own.removeprefix(STUB_PREFIX)
+            if UNSPELLABLE.search(name):
+                found[name] = symbol.replace(f"{len(own)}{own}", f"{len(kernel)}{kernel}")
+            else:
+                found[name] = "::".join([*(s for s in spaces if "_GLOBAL__N" not in s), name])
+    return found
+
+
+def slots(module: Module, definition: Definition) -> Iterator[tuple[str, int, int]]:
+    """Each parameter with its offset and its size, where all start at multiples of eight bytes.
+    So the pieces that x86-64 makes of a small structure lie as they do in that structure."""
+    offset = 0
+    for parameter in definition.parameters:
+        copied = BY_VALUE.search(parameter)
+        size = module.types.named(copied[1] if copied else split_type(parameter)[0]).size
+        yield parameter, offset, size
+        offset += -(-size // 8) * 8
+
+
+def report_argument_bytes(module: Module) -> None:
+    """After `report_launches`: each stub first reports the bytes of all its arguments."""
+    declare(module, "@kernspec_arguments")
+    declare(module, "@memcpy")
+    for symbol, definition in module.definitions.items():
+        if STUB_PREFIX in symbol:
+            lines, words = [], 0
+            for parameter, offset, size in slots(module, definition):
+                place, words = f"%kernspec.slot{offset}", -(-(offset + size) // 8)
+                lines.append(f"{place} = getelementptr i8, ptr %kernspec.slots, i64 {offset}")
+                copy = f"call void @memcpy(ptr {place}, {plain(parameter)}, i64 {size})"
+                store = f"store {plain(parameter)}, ptr {place}"
+                lines += [f"store i64 0, ptr {place}", copy if "byval(" in parameter else store]
+            lines.insert(0, f"%kernspec.slots = alloca [{words} x i64], align 16")
+            lines.append(f"call void @kernspec_arguments(ptr %kernspec.slots, i64 {words})")
+            body = "".join(f"  {line}\n" for line in lines) + definition.body
+            module.definitions[symbol] = Definition(symbol, definition.header, body)
 
 
 def move_arrays_to_heap(module: Module) -> None:

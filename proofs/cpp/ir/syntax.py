@@ -46,18 +46,21 @@ def without_attachments(line: str) -> tuple[str, int]:
     return line[:cut], int(debug.group(1)) if debug else 0
 
 
-def source_name(symbol: str) -> str:
-    """The unqualified name in a mangled symbol."""
-    name = symbol.strip('@"')
-    mangled = re.match(r"_Z(N?)[KL]?", name)
-    position = mangled.end() if mangled else len(name)
-    text = name
+def source_names(symbol: str) -> list[str]:
+    """The namespaces and classes in a mangled symbol, and then its own name."""
+    text = symbol.strip('@"')
+    mangled = re.match(r"_Z(N?)[KL]?", text)
+    position, names = mangled.end() if mangled else len(text), []
     while mangled and (length := re.match(r"L?(\d+)", text[position:])):
         position += length.end() + int(length[1])
-        name = text[position - int(length[1]) : position]
+        names.append(text[position - int(length[1]) : position])
         if not mangled[1]:
             break
-    return name
+    return names or [text]
+
+
+def source_name(symbol: str) -> str:
+    return source_names(symbol)[-1]
 
 
 def unescape(text: str) -> bytes:

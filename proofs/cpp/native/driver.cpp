@@ -11,13 +11,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+extern "C" __attribute__((weak)) void kernspec_before_fault() {}
+
 namespace {
 
 constexpr unsigned SECONDS_A_RUN = 10;
 constexpr int64_t FIRST_REGION = int64_t(1) << 60, REGION_SIZE = int64_t(1) << 52;
 
 char request[1 << 16];
-constexpr int MOST_REPORTS = 1500;  // a host loop may launch billions of kernels
 
 char output[1 << 16];
 size_t output_size = 0;
@@ -56,6 +57,7 @@ const char *value_of(const char *name) {
 }
 
 [[noreturn]] void fault(const char *what, const char *text) {
+    kernspec_before_fault();
     kernspec::report(what, text);
     kernspec_stop();
 }
@@ -65,7 +67,8 @@ const char *value_of(const char *name) {
 extern "C" {
 
 // Instrumented code writes the number of each call's source location here.
-int64_t *kernspec_top = stack;
+int64_t *kernspec_bottom = stack, *kernspec_top = stack;
+int kernspec_reports_left = 1500;  // a host loop may launch billions of kernels
 extern void (*__start_kernspec_constructors[])() __attribute__((visibility("hidden")));
 extern void (*__stop_kernspec_constructors[])() __attribute__((visibility("hidden")));
 __attribute__((used, section("kernspec_constructors"))) void (*kernspec_first)() = [] {};
@@ -106,12 +109,11 @@ uint64_t kernspec_count(const void *key) {
 }
 
 void kernspec_report(const char *what, const char *text, int64_t count, ...) {
-    static int reports = 0;
-    if (++reports == MOST_REPORTS) {
+    if (--kernspec_reports_left == 0) {
         fault("long", nullptr);
     }
     print("%s\t%.2000s\t", what, text ? text : "");
-    for (const int64_t *frame = stack; frame < kernspec_top; frame++) {
+    for (const int64_t *frame = kernspec_bottom; frame < kernspec_top; frame++) {
         print("%ld ", *frame);
     }
     print("%s", "\t");
@@ -129,6 +131,15 @@ void kernspec_stop() {
     _exit(0);
 }
 
+// Each argument of a launch starts at a multiple of eight bytes.
+void kernspec_arguments(const int64_t *words, int64_t count) {
+    print("%s", "words\t\t\t");
+    while (count--) {
+        print("%ld ", *words++);
+    }
+    print("%s", "\n");
+}
+
 void kernspec_missing(const char *symbol) { fault("missing", symbol); }
 
 void kernspec_callable(const void *callee) {
@@ -137,6 +148,8 @@ void kernspec_callable(const void *callee) {
     }
 }
 
+__attribute__((weak)) int kernspec_divided_by_zero() { fault("abort", "divides by zero"); }
+
 #define CHECKED(name, bits)                                                        \
     int##bits##_t kernspec_##name##_i##bits(int##bits##_t a, int##bits##_t b) {    \
         if (__builtin_##name##_overflow(a, b, &a)) fault("overflow", nullptr);     \
@@ -144,12 +157,12 @@ void kernspec_callable(const void *callee) {
     }
 #define DIVISION(name, operation, bits)                                            \
     int##bits##_t kernspec_s##name##_i##bits(int##bits##_t a, int##bits##_t b) {   \
-        if (b == 0) fault("abort", "divides by zero");                             \
+        if (b == 0) return kernspec_divided_by_zero();                             \
         if (b == -1 && a == INT##bits##_MIN) fault("overflow", nullptr);           \
         return a operation b;                                                      \
     }                                                                              \
     uint##bits##_t kernspec_u##name##_i##bits(uint##bits##_t a, uint##bits##_t b) { \
-        if (b == 0) fault("abort", "divides by zero");                             \
+        if (b == 0) return kernspec_divided_by_zero();                             \
         return a operation b;                                                      \
     }
 #define ARITHMETIC(bits) \

@@ -1,7 +1,7 @@
 """Compiles a module to machine code that says where it is, and stops at undefined arithmetic."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from attrs import frozen
 
@@ -15,16 +15,21 @@ ARITHMETIC = re.compile(
 )
 ACCESS = re.compile(r"  (?:%\S+ = load |store |call void @llvm\.mem)")  # may crash
 INDIRECT = re.compile(rf" (%{NAME})\(")
-CHECKS = [
-    f"declare {kind} @kernspec_{operation}_{kind}({kind}, {kind})"
-    for kind in ("i32", "i64")
-    for operation in ("add", "sub", "mul", "sdiv", "udiv", "srem", "urem")
+DECLARATIONS = [
+    "@kernspec_top = external hidden global ptr",
+    "declare void @kernspec_callable(ptr)",
+    *(
+        f"declare {kind} @kernspec_{operation}_{kind}({kind}, {kind})"
+        for kind in ("i32", "i64")
+        for operation in ("add", "sub", "mul", "sdiv", "udiv", "srem", "urem")
+    ),
 ]
 ENTRY = [
     "  %kernspec.top = load ptr, ptr @kernspec_top",
     "  %kernspec.next = getelementptr i64, ptr %kernspec.top, i64 1",
     "  store ptr %kernspec.next, ptr @kernspec_top",
 ]
+TAG_DIGITS = 9  # hexadecimal
 LOCATION_BITS = 24  # a location's number is its object's tag, then an index of this many bits
 
 
@@ -39,6 +44,8 @@ class Object:
 
 
 class Instrumenter:
+    may_crash = ACCESS
+
     def __init__(self, module: Module, tag: int) -> None:
         self.module = module
         self.tag = tag
@@ -47,13 +54,16 @@ class Instrumenter:
     def number(self, location: Location) -> int:
         return self.tag << LOCATION_BITS | self.locations.setdefault(location, len(self.locations))
 
+    def instructions(self, definition: Definition) -> Iterable[tuple[str, int]]:
+        """Each line, with the number of its source location."""
+        return map(without_attachments, definition.body.split("\n"))
+
     def function(self, definition: Definition, hidden: bool) -> str:
         lines = [DEBUG.sub("", definition.header) + " {"]
         current = None  # the location that this block has stored last
         if not hidden and (current := self.module.origin(definition)):
             lines += (*ENTRY, f"  store i64 {self.number(current)}, ptr %kernspec.top")
-        for line in definition.body.split("\n"):
-            text, debug = without_attachments(line)
+        for text, debug in self.instructions(definition):
             before = []
             if match := ARITHMETIC.match(text):
                 result, signed, division, kind, left, right = match.groups()
@@ -63,7 +73,7 @@ class Instrumenter:
             elif text == "  unreachable":
                 text = "  call void @kernspec_abort()\n  unreachable"
             calls = "call " in text and "@llvm." not in text
-            if calls or ACCESS.match(text):
+            if calls or self.may_crash.match(text):
                 location = None if hidden else self.module.location(debug)
                 if location and location != current:
                     current = location
@@ -88,9 +98,7 @@ def instrumented(module: Module, tag: int, is_hidden: Callable[[Location | None]
     ]
     constructors = ", ".join(f"ptr {each}" for each in module.constructors)
     extras = [
-        *CHECKS,
-        "@kernspec_top = external hidden global ptr",
-        "declare void @kernspec_callable(ptr)",
+        *DECLARATIONS,
         f"@kernspec.constructors = internal global [{len(module.constructors)} x ptr] "
         f'[{constructors}], section "kernspec_constructors", align 8',
     ]

@@ -26,6 +26,8 @@ SERVER = (
 HALF_CONVERSIONS = """
 define half @__truncsfhf2(float %x) { %r = fptrunc float %x to half ret half %r }
 define float @__extendhfsf2(half %x) { %r = fpext half %x to float ret float %r }
+define bfloat @__truncsfbf2(float %x) { %w = bitcast float %x to i32 %n = add i32 %w, 32768
+  %s = lshr i32 %n, 16 %h = trunc i32 %s to i16 %r = bitcast i16 %h to bfloat ret bfloat %r }
 """
 
 
@@ -42,7 +44,7 @@ def driver() -> tuple[set[str], bytes]:
     sources = (DRIVER.read_bytes(), (RUNTIME / "kernspec.h").read_bytes())
 
     def make() -> bytes:
-        text = clang.host_ir(DRIVER, clang.Flags(includes=(RUNTIME,)))
+        text = clang.host_ir(DRIVER, clang.Flags(includes=(RUNTIME,), arguments=("-O2",)))
         module = Module(text)
         symbols = {*module.definitions, *module.globals, *module.declared}
         return pickle.dumps((symbols, machine_code(text)))
@@ -71,14 +73,18 @@ def link(objects: Sequence[Object]) -> bytes:
 class Replayer:
     """Runs the target's own machine code. Every run starts from a fresh process image."""
 
-    def __init__(self, objects: Sequence[Object]) -> None:
+    def __init__(self, objects: Sequence[Object], memory: int | None = 4 * process.GIB) -> None:
         self.resources = ExitStack()
-        library = self.resources.enter_context(scratch()) / "replay.so"
+        self.folder = self.resources.enter_context(scratch())  # in which it runs
+        library = self.folder / "replay.so"
         library.write_bytes(link(objects))
         self.locations = {each.tag: each.locations for each in objects}
         self.stacks: dict[str, tuple[Location, ...]] = {}
         self.server = process.Child(
-            [sys.executable, "-I", "-S", "-c", SERVER, library], stderr=subprocess.STDOUT
+            [sys.executable, "-I", "-S", "-c", SERVER, library],
+            memory=memory,
+            folder=self.folder,
+            stderr=subprocess.STDOUT,
         )
 
     def close(self) -> None:
@@ -105,6 +111,9 @@ class Replayer:
 
     def stack(self, text: str) -> tuple[Location, ...]:
         if text not in self.stacks:
-            pairs = (divmod(int(number), 1 << LOCATION_BITS) for number in text.split())
-            self.stacks[text] = tuple(self.locations[tag][index] for tag, index in pairs)
+            self.stacks[text] = tuple(self.location(int(number)) for number in text.split())
         return self.stacks[text]
+
+    def location(self, number: int) -> Location:
+        tag, index = divmod(number, 1 << LOCATION_BITS)
+        return self.locations[tag][index]

@@ -25,6 +25,14 @@ inline ggml_tensor *any_operand(const Operand &names) {
                    kernspec_input(names.sizes[2]), kernspec_input(names.sizes[3]));
 }
 
+// A node may be one of its own sources.
+inline void copy_node(const ggml_tensor *made, ggml_tensor &node) {
+    node = *made;
+    for (ggml_tensor *&source : node.src) {
+        source = source == made ? &node : source;
+    }
+}
+
 // A scheduler skips a node that is empty.
 inline ggml_tensor *finished(ggml_tensor *node, ggml_op op) {
     if (node->op != op) {

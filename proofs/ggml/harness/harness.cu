@@ -53,6 +53,16 @@ void allocate(ggml_tensor *node) {
     node->buffer = &buffer;
 }
 
+// Where each operand and the result lie, and the bytes that the allocator promises each of them.
+void report_places() {
+    for (int index = -1; index < GGML_MAX_SRC; index++) {
+        if (const ggml_tensor *t = index < 0 ? node : node->src[index]) {
+            report("place", nullptr, index, t->data, buffer_type->iface.get_alloc_size(buffer_type, t),
+                   buffer_type->iface.get_alignment(buffer_type));
+        }
+    }
+}
+
 }
 
 #include "attention.h"
@@ -60,6 +70,7 @@ void allocate(ggml_tensor *node) {
 
 // builders.py writes it.
 extern "C" ggml_tensor *kernspec_build_form(int form);
+extern "C" void kernspec_report_spare_bytes(ggml_type type);  // payload.cpp
 
 // These take the place of functions of the tree. names.py says which.
 std::unique_ptr<ggml_cuda_pool> kernspec_new_pool() __asm__("kernspec_new_pool");
@@ -131,6 +142,9 @@ void kernspec_main() {
     if (kernspec_input("describe")) {
         return kernspec_describe();
     }
+    if (kernspec_input("spare_bytes")) {
+        return kernspec_report_spare_bytes((ggml_type) kernspec_input("type"));
+    }
     kernspec_find_devices();
     kernspec_start_backend();
     report("stage", "build");
@@ -139,6 +153,9 @@ void kernspec_main() {
     report("stage", "ask");
     kernspec_ask();
     kernspec_compute();
+    if (kernspec_input("places")) {
+        kernspec::report_places();
+    }
 }
 
 }

@@ -1,0 +1,89 @@
+"""The device side of a source file, for one architecture and only the kernels asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from attrs import frozen
+
+from kernspec.impl import clang
+from kernspec.impl.cache import digest
+from kernspec.impl.device_bodies import blank_host_bodies
+from kernspec.spec.architectures import Architecture
+
+DEVICE_ONLY = ("--cuda-device-only", "-nogpuinc", "-nogpulib", "-fdeclspec", "-Wno-c++11-narrowing")
+NVIDIA = (
+    "--cuda-path=/nonexistent",
+    "-Xclang",
+    "-target-sdk-version=12.9",
+    "-Xclang",
+    "-target-feature",
+    "-Xclang",
+    "+ptx88",
+)
+EMIT_IR = (
+    *("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone", "-Xclang", "-disable-llvm-verifier"),
+    *("-gline-tables-only", "-fdebug-compilation-dir=/", "-ffp-contract=off"),
+)
+WANTED = "kernspec_wanted"  # and a number: a variable that holds the address of a kernel
+
+
+@frozen(eq=False)
+class DeviceSource:
+    """Preprocessed text. With the bodies of host functions blanked, it instantiates no kernel."""
+
+    name: str
+    text: str
+    options: tuple[str, ...]
+    included: frozenset[str]  # base names
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.text, *self.options)
+
+    @cached_property
+    def blanked(self) -> str:
+        return blank_host_bodies(self.text)
+
+    def ir(self, kernels: Sequence[str]) -> str:
+        """Unoptimised, with source lines. `kernels` are C++ expressions. If one is a symbol
+        instead, all kernels that the host launches are compiled."""
+        wanted = (
+            f'extern "C" {{ __attribute__((device, used)) void *{WANTED}{at} = (void *) &{each}; }}'
+            for at, each in enumerate(kernels)
+            if not each.startswith("@")
+        )
+        text = self.text if any(each.startswith("@") for each in kernels) else self.blanked
+        text = "\n".join([text, '# 1 "the list of kernels"', *wanted])
+        return clang.compile_text(self.name, text, [*EMIT_IR, *self.options]).decode()
+
+
+def device_source(
+    source: Path,
+    flags: clang.Flags,
+    architecture: Architecture,
+    aliases: Sequence[tuple[Path, str]] = (),
+) -> DeviceSource:
+    options = (
+        *(*clang.COMMON, f"-std={flags.standard}", *clang.CXX, *DEVICE_ONLY, *flags.arguments),
+        *(*target_options(architecture), "-x", architecture.vendor),
+    )
+    first, last = (clang.STANDINS / f"kernspec/{name}.h" for name in ("device", "device_functions"))
+    arguments = [
+        *(*options, f"-DKERNSPEC_WARP_SIZE={architecture.warp_size}", "-include", str(first)),
+        *(*clang.preprocessor_options("cuda", flags), "-include", str(last)),
+    ]
+    text = clang.preprocessed(source, arguments, aliases)
+    return DeviceSource(
+        str(source), text.decode(errors="replace"), options, clang.included_in(text)
+    )
+
+
+def target_options(architecture: Architecture) -> list[str]:
+    if architecture.vendor == "hip":
+        return [
+            f"--offload-arch={architecture.name}",
+            "--no-gpu-bundle-output",
+            "-fhip-new-launch-api",
+        ]
+    return [f"--cuda-gpu-arch={architecture.name}", *NVIDIA]

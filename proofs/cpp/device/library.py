@@ -1,0 +1,134 @@
+"""The kernels of one build for one card. Each instance is compiled when it is first asked for."""
+
+import pickle
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from kernspec.impl import cache
+from kernspec.impl.clang import CompileError
+from kernspec.impl.device_side import DeviceSource
+from kernspec.impl.identity import code_digest
+from kernspec.impl.runners.offline import runtime_object
+from kernspec.proofs.cpp.device.facts import FactFinder, Facts, symbols_of
+from kernspec.proofs.cpp.device.retarget import runnable
+from kernspec.proofs.cpp.ir.module import Module
+from kernspec.proofs.cpp.native.instrument import TAG_DIGITS, Object
+from kernspec.proofs.cpp.native.replay import RUNTIME, Replayer
+from kernspec.spec.trace import Location
+
+RUNNER = Path(__file__).with_name("runner.cpp")
+RUNNER_HEADERS = (*map(RUNNER.with_name, ("memory.h", "threads.h")), RUNTIME / "kernspec.h")
+LARGEST_BATCH = 100  # kernels; one takes up to 2 MB of IR, and a batch 0.7 s for its headers
+NO_SOURCE = "its source cannot be told"
+NAMESAKES = "two different kernels have this name"
+
+
+class Home(NamedTuple):
+    """A unit that launches a kernel, and how it spells the kernel."""
+
+    source: DeviceSource
+    expression: str
+
+
+class Batch(NamedTuple):
+    source: DeviceSource
+    expressions: dict[str, str]  # by name
+
+
+class Built(NamedTuple):
+    facts: dict[str, Facts | str]
+    code: Object | None
+
+
+def number_of(name: str) -> int:
+    """By which a script names a kernel."""
+    return int(cache.digest(name)[:15], 16)
+
+
+class Library:
+    def __init__(
+        self,
+        homes_of: Callable[[str], Sequence[Home]],
+        is_hidden: Callable[[Location | None], bool],
+        workers: int,
+    ) -> None:
+        self.homes_of, self.is_hidden, self.workers = homes_of, is_hidden, workers
+        self.known: dict[str, Facts | str] = {}  # or why they are not
+        self.loaded: dict[str, int] = {}  # each with its share of a batch's machine code, in bytes
+        self.objects: list[Object] = []
+        self.replayer: Replayer | None = None
+
+    def close(self) -> None:
+        if self.replayer:
+            self.replayer.close()
+        self.replayer = None
+
+    def batches(self, names: Iterable[str]) -> Iterator[Batch]:
+        groups: dict[DeviceSource, dict[str, str]] = {}
+        for name in sorted(names):
+            for source, expression in self.homes_of(name):
+                groups.setdefault(source, {})[name] = expression
+        for source, expressions in groups.items():
+            count = -(-len(expressions) // LARGEST_BATCH)
+            for first in range(count):  # dealt out, as neighbours are alike in size
+                yield Batch(source, dict([*expressions.items()][first::count]))
+
+    def learn(self, built: Built) -> None:
+        for name, own in built.facts.items():
+            if self.known.setdefault(name, own) != own:
+                self.known[name] = own if isinstance(own, str) else NAMESAKES
+
+    def facts(self, names: Iterable[str]) -> dict[str, Facts | str]:
+        names = list(names)
+        if batches := list(self.batches(set(names) - self.known.keys())):
+            with ThreadPoolExecutor(self.workers) as pool:
+                for built in pool.map(self.built, batches):
+                    self.learn(built)
+        return {name: self.known.setdefault(name, NO_SOURCE) for name in names}
+
+    def load(self, names: Iterable[str]) -> None:
+        """Makes them ready to run, unless their facts say why they cannot be."""
+        new = set(names) - self.loaded.keys()
+        batches = list(self.batches(n for n in new if not isinstance(self.known.get(n), str)))
+        self.loaded |= dict.fromkeys(new, 0)
+        with ThreadPoolExecutor(self.workers) as pool:
+            for built in pool.map(self.built, batches, [True] * len(batches)):
+                self.learn(built)
+                if code := built.code:
+                    self.close()
+                    self.objects.append(code)
+                    share = len(code.code) // len(built.facts)
+                    self.loaded |= dict.fromkeys(built.facts, share)
+
+    def built(self, batch: Batch, to_run: bool = False) -> Built:
+        source, expressions = batch
+        key = cache.digest(code_digest(), source.digest, repr(expressions), str(to_run))
+
+        def build() -> Built:
+            try:
+                text = source.ir(kernels := list(expressions.values()))
+            except CompileError as error:
+                reason = f"its device side does not compile here: {error}"
+                return Built(dict.fromkeys(expressions, reason), None)
+            finder = FactFinder(module := Module(text), self.is_hidden)
+            symbols = dict(zip(expressions, symbols_of(module, kernels), strict=True))
+            found = {name: finder.facts(symbol) for name, symbol in symbols.items()}
+            entries = {number_of(n): s for n, s in symbols.items() if isinstance(found[n], Facts)}
+            if not (to_run and entries):
+                return Built(found, None)
+            return Built(found, runnable(text, entries, int(key[:TAG_DIGITS], 16), self.is_hidden))
+
+        packed = cache.cached_bytes("device", key, lambda: zlib.compress(pickle.dumps(build()), 1))
+        made: Built = pickle.loads(zlib.decompress(packed))
+        return made
+
+    def runner(self) -> Replayer:
+        """For all that is loaded. Its buffers take address space, and little memory."""
+        if self.replayer is None:
+            code = runtime_object(RUNNER, RUNNER_HEADERS, [RUNNER.parent, RUNTIME])
+            own = Object(code, 0, [], [], [], [])
+            self.replayer = Replayer([own, *self.objects], memory=None)
+        return self.replayer

@@ -1,0 +1,80 @@
+"""The device side of one build of a tree."""
+
+from collections.abc import Collection
+from functools import cache, partial
+from pathlib import Path
+
+from attrs import evolve
+
+from kernspec.impl.device_side import DeviceSource, device_source
+from kernspec.proofs.cpp.device.library import Home, Library
+from kernspec.proofs.cpp.ir import rewrite
+from kernspec.proofs.cpp.ir.module import Module
+from kernspec.proofs.cpp.native.replay import Report
+from kernspec.proofs.ggml.build import NATIVE_ARCHITECTURE
+from kernspec.proofs.ggml.compiled import HARNESS, Compiled
+from kernspec.proofs.ggml.replay import Replay
+from kernspec.proofs.inside.entries import DeviceCode
+from kernspec.proofs.solving.run import Run
+from kernspec.spec.architectures import Architecture
+from kernspec.spec.errors import InputError
+
+
+class TreeKernels(DeviceCode):
+    def __init__(self, compiled: Compiled) -> None:
+        self.compiled, self.replay = compiled, Replay(compiled, with_arguments=True)
+        self.libraries: dict[Architecture, Library] = {}
+        self.stubs, self.source = cache(self._stubs), cache(self._source)
+        self.included: set[str] = set()  # the base names of the files that have been read
+        self.spare: dict[int, list[int]] = {}
+
+    def close(self) -> None:
+        self.replay.close()
+        for each in self.libraries.values():
+            each.close()
+
+    def library(self, card: Architecture) -> Library:
+        if card not in self.libraries:
+            homes = partial(self.homes, self.compiled_for(card))
+            self.libraries[card] = Library(homes, self.compiled.is_hidden, self.compiled.workers)
+        return self.libraries[card]
+
+    def compiled_for(self, card: Architecture) -> Architecture:
+        """A card runs the newest code that is no newer than it is."""
+        listed = self.compiled.build.compiled_architectures
+        if listed is None:
+            return card
+        usable = [each for each in listed if each <= 100 * card.major + 10 * card.minor]
+        if not usable:
+            raise InputError(f"the build has no code that {card.name} can run")
+        major, minor = divmod(max(usable) // 10, 10)
+        return evolve(card, name=f"sm_{major}{minor}", major=major, minor=minor)
+
+    def homes(self, target: Architecture, name: str) -> list[Home]:
+        units = (each for each in self.compiled.units if each.suffix == ".cu")
+        return [
+            Home(self.source(unit, target), self.stubs(unit)[name])
+            for unit in units
+            if name in self.stubs(unit)
+        ]
+
+    def _stubs(self, unit: Path) -> dict[str, str]:
+        return rewrite.stubs(Module(self.compiled.text(unit)))
+
+    def _source(self, unit: Path, target: Architecture) -> DeviceSource:
+        compiled, number = self.compiled, str(100 * target.major + 10 * target.minor)
+        source = compiled.backend_source if unit == HARNESS else unit
+        flags = compiled.build.backend_flags
+        defines = tuple(each.replace(NATIVE_ARCHITECTURE, number) for each in flags.defines)
+        made = device_source(source, evolve(flags, defines=defines), target, compiled.aliases(unit))
+        self.included |= made.included
+        return made
+
+    def reports(self, run: Run) -> list[Report]:
+        return self.replay.reports({**run.trace.inputs, "places": 1})  # type: ignore[dict-item]
+
+    def spare_bytes(self, type: int) -> Collection[int]:
+        if type not in self.spare:
+            reports = self.replay.reports({"spare_bytes": 1, "type": type})
+            self.spare[type] = [each.numbers[0] for each in reports if each.what == "spare"]
+        return self.spare[type]

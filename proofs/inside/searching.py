@@ -1,0 +1,103 @@
+"""Looks for inputs whose kernels break a rule. It can find a violation, and never prove a rule."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kernspec.impl.workers import Progress
+from kernspec.proofs.inside.choosing import Chooser, Kernels
+from kernspec.proofs.inside.footprints import Running
+from kernspec.proofs.solving.goals import Goal
+from kernspec.proofs.solving.search import Reached, Searcher
+from kernspec.proofs.solving.space import Space
+from kernspec.proofs.solving.start import with_supported_ordinary
+from kernspec.spec.rules import Rule
+
+EXPLORING_RUNS = (3000, 1000)  # of the host: for the first card, and for each other
+FIRST_BATCH, LARGEST_BATCH = 8, 48  # sets of kernels that are compiled together
+MORE_TURNS = 100  # awkward inputs for a family, besides one for each set of kernels
+TURNS_A_WALK, WALKS = 4, 10  # to large inputs
+
+
+class Effort(NamedTuple):
+    code: float  # bytes of machine code
+    steps: float  # accesses to memory
+    seconds: float
+
+
+CODE_A_CARD, STEPS_A_CARD = 5_000_000, 600_000_000
+
+
+class Search:
+    def __init__(
+        self,
+        subject: Running,
+        rules: Sequence[Rule],
+        reached: Callable[[Space], Reached] | None = None,
+    ) -> None:
+        host = subject.host
+        valid, self.supported = host.spaces()
+        scout = Searcher(valid, (), partial(host.run, space=valid))
+        if self.supported:
+            scout = with_supported_ordinary(scout, host.follow(valid, None).traces[0])
+        self.subject, self.chooser = subject, Chooser(host, scout, self.supported or valid)
+        run = partial(subject.run, space=valid)
+        self.searcher = Searcher(scout.space, rules, run, reached(valid) if reached else None)
+
+    def spent(self, card: int) -> Effort:
+        code = sum(self.subject.libraries[card].loaded.values())
+        return Effort(code, self.subject.steps, time.monotonic())
+
+    def run(self, end: float, progress: Progress) -> None:
+        """`end` is a reading of the monotonic clock. Small families leave the others their rest."""
+        cards = self.searcher.space.architectures if self.supported else ()
+        for at, card in enumerate(cards):
+            progress(f"running kernels for {card.name}", at / len(cards))
+            self.chooser.explore(at, EXPLORING_RUNS[at > 0])
+            code, steps, now = self.spent(at)
+            limit = Effort(
+                code + CODE_A_CARD, steps + STEPS_A_CARD, now + (end - now) / len(cards[at:])
+            )
+            families = sorted(self.chooser.families(at).values(), key=len)
+            for done, family in enumerate(families):
+                pairs = zip(self.spent(at), limit, strict=True)
+                share = Effort(*(own + (most - own) / len(families[done:]) for own, most in pairs))
+                self.vary(at, self.take_in(at, family, share), share)
+
+    def faults(self) -> list[Goal]:
+        return [each for each in self.searcher.witnesses if each.kind == "breaks"]
+
+    def spread(self, end: float) -> None:
+        """Tries each witness on the other cards."""
+        for goal in self.faults():
+            if time.monotonic() < end:
+                self.searcher.spread(goal)
+
+    def take_in(self, card: int, family: Sequence[Kernels], limit: Effort) -> list[Kernels]:
+        """Runs sets of kernels on their cheapest inputs, with half of the steps and the time."""
+        start, taken, count = self.spent(card), list[Kernels](), FIRST_BATCH
+        waiting = self.chooser.in_order(card, family)
+        while waiting and count and time.monotonic() < limit.seconds:
+            batch, waiting = waiting[:count], waiting[count:]
+            self.subject.libraries[card].load(name for kernels in batch for name in kernels)
+            for kernels in batch:
+                self.searcher.examine(self.chooser.found[card][kernels][0])
+            taken += batch
+            efforts = zip(start, self.spent(card), limit, (1, 2, 2), strict=True)
+            used = max(parts * (now - at) / max(most - at, 1) for at, now, most, parts in efforts)
+            count = int(min(max(1 - used, 0) / max(used, 1e-9) * len(taken), LARGEST_BATCH))
+            count *= count >= min(FIRST_BATCH // 2, len(waiting))
+        return taken
+
+    def vary(self, card: int, taken: Sequence[Kernels], limit: Effort) -> None:
+        """Runs the same kernels on awkward inputs, and on large ones."""
+        chooser, loaded = self.chooser, self.subject.libraries[card].loaded
+        for turn in range(len(taken) + MORE_TURNS if taken else 0):
+            _, steps, now = self.spent(card)
+            if now > limit.seconds or (steps > limit.steps and turn > TURNS_A_WALK):
+                return
+            point = chooser.awkward(chooser.found[card][taken[turn % len(taken)]][-1], loaded)
+            is_walk = turn % TURNS_A_WALK == 0 and turn < TURNS_A_WALK * WALKS
+            for each in (point, *(chooser.large(point, loaded) if is_walk else ())):
+                self.searcher.examine(each)

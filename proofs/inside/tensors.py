@@ -1,0 +1,68 @@
+"""An op's tensors in device memory."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from kernspec.proofs.cpp.device.script import Buffer, region_of
+from kernspec.proofs.cpp.native.replay import Report
+from kernspec.proofs.solving.run import Run
+from kernspec.spec.arrays import Array
+from kernspec.spec.dependence import Dependence
+from kernspec.spec.ops.vocabulary import ElementType
+
+RESULT = "the result"
+
+
+class Placed(NamedTuple):
+    address: int
+    type: ElementType
+    sizes: tuple[int, ...]
+    strides: tuple[int, ...]
+    reserved: int  # bytes from its address
+    alignment: int
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        return self.sizes[0] // self.type.block, *self.sizes[1:]
+
+    def offsets(self) -> Array:
+        """Of each block, with the axes in NumPy's order."""
+        indices = np.ogrid[tuple(map(slice, self.blocks[::-1]))]
+        return np.asarray(
+            sum(i * step for i, step in zip(indices, self.strides[::-1], strict=True))
+        )
+
+    def holding(self, values: Array) -> bytes:
+        data = np.zeros(self.reserved // values.itemsize, values.dtype)
+        data[self.offsets() // values.itemsize] = values
+        return data.tobytes()
+
+
+def placed_in(
+    run: Run, reports: Iterable[Report], dependence: Dependence, types: Mapping[int, ElementType]
+) -> dict[str, Placed]:
+    names = {-1: RESULT, **dict(enumerate(dependence.operands))}
+    found = {}
+    for index, address, reserved, alignment in (e.numbers for e in reports if e.what == "place"):
+        tensor = run.tensors[index]
+        found[names.get(index, f"source {index}")] = Placed(
+            address, types[tensor.type], tensor.ne, tensor.nb, reserved, alignment
+        )
+    return found
+
+
+def buffers_of(tensors: Mapping[str, Placed]) -> Iterator[Buffer]:
+    """Tensors that are views of one another share a buffer, which has the first one's name."""
+    regions: dict[int, list[str]] = {}
+    for name in sorted(tensors, key=lambda name: name == RESULT):
+        regions.setdefault(region_of(tensors[name].address), []).append(name)
+    for names in regions.values():
+        own = [tensors[name] for name in names]
+        start = min(each.address for each in own)
+        end = max(each.address + each.reserved for each in own)
+        readable = end + -end % own[0].alignment - start
+        yield Buffer(
+            names[0], start, end - start, readable, start % own[0].alignment, names[0] != RESULT
+        )

@@ -1,0 +1,94 @@
+"""Which rows of its operands each result of an op depends on, and what integer operands hold.
+
+Axes are in ggml's order, the innermost first. An op that is not listed here only has to write all
+of its result. An operand that is given no contents is all zeros.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from attrs import frozen
+
+from kernspec.spec.arrays import Array
+
+Sizes = Mapping[str, tuple[int, ...]]  # of each operand that is there
+Inputs = Mapping[str, int]
+# For an operand, a function that gives values which broadcast to it, in NumPy's order of axes.
+Contents = dict[str, Callable[[], Array]]
+
+
+class Rows(NamedTuple):
+    """Each index has an entry for each output. A range stands for all those rows at once."""
+
+    operand: str
+    indices: tuple[Array | range, Array | int, Array | int]  # along axes 1 to 3
+
+
+@frozen
+class Dependence:
+    operands: tuple[str, ...] = ()
+    # Given the outputs' indices along the four axes.
+    rows: Callable[[tuple[Array, ...], Sizes, Inputs], Iterator[Rows]] = lambda *_: iter(())
+    contents: Callable[[Sizes, Inputs], Contents] = lambda *_: {}
+
+
+def attention_rows(at: tuple[Array, ...], sizes: Sizes, given: Inputs) -> Iterator[Rows]:
+    _, head, query, sequence = at
+    bounds = (given["kv"], given["kv_rows"], given["n_kv_max"] if "mask" in sizes else 0)
+    keys = min(filter(None, bounds))
+    yield Rows("Q", (query, head, sequence))
+    for name in "KV":
+        yield Rows(name, (range(keys), head // given["gqa"], sequence % sizes[name][3]))
+    if "mask" in sizes and not given["n_kv_max"]:
+        yield Rows("mask", (query, head % sizes["mask"][2], sequence % sizes["mask"][3]))
+
+
+def attention_contents(sizes: Sizes, given: Inputs) -> Contents:
+    """The first keys are listed in order, and as many of them unmasked as the op allows."""
+
+    def mask() -> Array:
+        is_seen = np.arange(sizes["mask"][0]) < given["n_kv_max"]
+        return np.where(is_seen, 0, -np.inf).astype(np.float16)
+
+    found: Contents = {"mask": mask} if "mask" in sizes and given["n_kv_max"] else {}
+    if "the row list" in sizes:
+        found["the row list"] = lambda: np.arange(given["kv_rows"], dtype=np.int32) % given["kv"]
+    return found
+
+
+def product_rows(at: tuple[Array, ...], sizes: Sizes, _: Inputs) -> Iterator[Rows]:
+    row, column, *batch = at
+    outer, outermost = (
+        index // (sizes["b"][axis] // sizes["a"][axis]) for axis, index in enumerate(batch, 2)
+    )
+    yield Rows("a", (row, outer, outermost))
+    yield Rows("b", (column, batch[0], batch[1]))
+
+
+def expert(slot: Array, token: Array, sizes: Sizes) -> Array:
+    """A token's experts all differ."""
+    return np.asarray((slot + token) % sizes["as"][2])
+
+
+def expert_rows(at: tuple[Array, ...], sizes: Sizes, _: Inputs) -> Iterator[Rows]:
+    row, slot, token, _outermost = at
+    yield Rows("as", (row, expert(slot, token, sizes), 0))
+    yield Rows("b", (slot % sizes["b"][1], token, 0))
+
+
+def expert_contents(sizes: Sizes, _: Inputs) -> Contents:
+    def ids() -> Array:
+        tokens, slots = np.ogrid[: sizes["ids"][1], : sizes["ids"][0]]
+        return expert(slots, tokens, sizes).astype(np.int32)
+
+    return {"ids": ids}
+
+
+DEPENDENCES = {
+    "FLASH_ATTN_EXT": Dependence(
+        ("Q", "K", "V", "mask", "sinks", "the row list"), attention_rows, attention_contents
+    ),
+    "MUL_MAT": Dependence(("a", "b"), product_rows),
+    "MUL_MAT_ID": Dependence(("as", "b", "ids"), expert_rows, expert_contents),
+}
