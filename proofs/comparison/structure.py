@@ -15,7 +15,7 @@ from kernspec.spec.terms.nodes import Node, nodes_under
 from kernspec.spec.trace import Event, Frame, Step
 
 LARGEST = 1200  # terms of the answer
-DEPTHS = (40, 8, 6, 5, 4, 3, 2, 1)  # of calls that are looked into, until the answer is that small
+DEPTHS = (40, 8, 6, 5, 4, 3, 2, 1)  # of calls whose branches count, until it is that small
 Shown = Callable[[Event], object]  # what counts of an event; None if nothing does
 
 
@@ -67,13 +67,15 @@ class Comparer:
         if isinstance(old, Event) and isinstance(new, Event):
             olds, news = (list(leaves(self.shown(each))) for each in (old, new))
             return len(olds) != len(news) or any_of(map(apart, olds, news))
-        if not (depth and isinstance(old, Frame) and isinstance(new, Frame)):
+        if not (isinstance(old, Frame) and isinstance(new, Frame)):
             return True
         conditions: list[Bool] = []
         for before, after in self.aligned(self.steps(old), self.steps(new), (self.key, kind_of)):
             if before and after:
-                inside = self.differ(before.what, after.what, depth - 1)
-                conditions += (unequal(before.when, after.when), both(after.when, inside))
+                # Deeper down, all instances of a template differ in the same few terms.
+                inside = self.differ(before.what, after.what, max(depth - 1, 0))
+                guard = after.when if depth else True
+                conditions += (unequal(before.when, after.when), both(guard, inside))
             else:
                 conditions += (each.when for each in (before, after) if each)
         return any_of(conditions)
