@@ -31,6 +31,7 @@ class Dependence:
     # Given the outputs' indices along the four axes.
     rows: Callable[[tuple[Array, ...], Sizes, Inputs], Iterator[Rows]] = lambda *_: iter(())
     contents: Callable[[Sizes, Inputs], Contents] = lambda *_: {}
+    wholly: tuple[str, ...] = ()  # operands of which some output or other needs each row
 
 
 def attention_rows(at: tuple[Array, ...], sizes: Sizes, given: Inputs) -> Iterator[Rows]:
@@ -85,7 +86,17 @@ def expert_contents(sizes: Sizes, _: Inputs) -> Contents:
     return {"ids": ids}
 
 
+def needing_all_of(operands: str, ops: str) -> dict[str, Dependence]:
+    names = tuple(operands.split())
+    return dict.fromkeys(ops.split(), Dependence(names, wholly=names))
+
+
 DEPENDENCES = {
+    **needing_all_of("a", "SQR SQRT LOG SIN COS UNARY LEAKY_RELU SCALE CLAMP ROLL PAD DIAG"),
+    **needing_all_of("a", "DUP CONT CPY REPEAT REPEAT_BACK SUM SUM_ROWS CUMSUM MEAN SOFT_MAX"),
+    **needing_all_of("a", "NORM RMS_NORM L2_NORM GROUP_NORM ADD_ID"),
+    **needing_all_of("a b", "ADD ADD1 SUB MUL DIV CONCAT GLU COUNT_EQUAL SSM_CONV"),
+    **needing_all_of("a b", "SILU_BACK RMS_NORM_BACK SOFT_MAX_BACK"),
     "FLASH_ATTN_EXT": Dependence(
         ("Q", "K", "V", "mask", "sinks", "the row list"), attention_rows, attention_contents
     ),

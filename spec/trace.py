@@ -227,7 +227,7 @@ class WrongIndex(Footprint):
 class Unread(Footprint):
     """No block that has a part in an output reads these bytes of a row that it depends on."""
 
-    output: tuple[int, ...]
+    output: tuple[int, ...]  # empty if no block at all reads them
     operand: str
     row: tuple[int, ...]
     first: range  # of bytes in the row

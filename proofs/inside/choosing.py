@@ -70,6 +70,9 @@ class Chooser:
     def changed(self, point: Point, axis: Axis, value: int) -> Point:
         groups = self.searcher.together(point, axis.name)
         names = groups[0] if self.random.random() < 0.6 else self.random.choice(groups)
+        return self.with_value(point, names, value)
+
+    def with_value(self, point: Point, names: Sequence[str], value: int) -> Point:
         return point | {name: value for name in names if value in self.space.axes[name].values}
 
     def mutated(self, point: Point, axes: Sequence[Axis]) -> Point:
@@ -80,12 +83,20 @@ class Chooser:
             point = point | {name: n for name, n in layout.items() if name in point}
         return point
 
+    def sweep(self, point: Point) -> None:
+        """Each type and flag in turn."""
+        for axis in (each for each in self.axes if not isinstance(each.values, range)):
+            for names in self.searcher.together(point, axis.name):
+                for value in axis.values:
+                    self.keep(self.with_value(point, names, value))
+
     def explore(self, card: int, runs: int) -> None:
         """Starts from what the other cards have shown, and stops early if nothing new turns up."""
         searcher, found, pick = self.searcher, self.found[card], self.random.choice
         earlier = [kept[0] for each in self.found for kept in each.values()][-runs // 2 :]
         for point in (self.space.ordinary(card), *earlier, *searcher.supported[:1]):
             self.keep(searcher.moved(point, card))
+        self.sweep(self.space.ordinary(card))
         telling = [axis for axis in self.axes if axis.parameter.kind not in ("layout", "order")]
         families, last_news = list(self.families(card).values()), 0
         for turn in range(runs if searcher.supported else 0):

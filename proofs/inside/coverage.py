@@ -91,6 +91,14 @@ class Coverage:
         spare_bytes: Callable[[int], Collection[int]],
     ) -> Iterator[Gap]:
         """The first for each operand."""
+        for name in (each for each in dependence.wholly if each in tensors):
+            _, count, *outer = tensors[name].sizes
+            indices = np.indices(outer).reshape(2, -1)
+            rows = Rows(name, (range(count), indices[0], indices[1]))
+            if gap := self.gap((), rows, tensors[name], self.blocks, spare_bytes):
+                yield gap
+        if dependence.wholly:
+            return
         writers = self.writers_of(tensors[RESULT])[..., 0]
         order = np.argsort(writers, axis=None, kind="stable")
         numbers, firsts = np.unique(writers.ravel()[order], return_index=True)
@@ -124,7 +132,9 @@ class Coverage:
             is_unread[each.start - home.start : each.end - home.start] = False
         first, *others = rows.indices
         every = np.array(first) if isinstance(first, range) else np.zeros(1, int)
-        indices = np.broadcast_arrays(0 if isinstance(first, range) else first, *others, at[0])[:3]
+        indices = np.broadcast_arrays(0 if isinstance(first, range) else first, *others, *at[:1])[
+            :3
+        ]
         starts = sum(index * step for index, step in zip(indices, tensor.strides[1:], strict=True))
         starts, outputs = np.unique(starts, return_index=True)
         starts = place.start + starts[:, None] + every * tensor.strides[1]

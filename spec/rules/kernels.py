@@ -51,7 +51,7 @@ def reads_stay_inside_their_tensors(trace: Trace) -> Iterator[Claim]:
     return (stays_inside(s) for s in trace.events(Stray) if s.is_operand and not s.writes)
 
 
-@rule("scratch-reserved", scope="kernel", needs=(Footprint,), finding_per="function")
+@rule("scratch-reserved", scope="kernel", needs=(Footprint,))
 def kernels_stay_inside_what_was_reserved(trace: Trace) -> Iterator[Claim]:
     """Every byte that a kernel writes, and all scratch that it reads, was reserved for it."""
     return (stays_inside(s) for s in trace.events(Stray) if s.writes or not s.is_operand)
@@ -72,11 +72,14 @@ def what_is_scheduled_is_read_and_written(trace: Trace) -> Iterator[Claim]:
         yield Claim(
             False,
             gap,
-            "output {output} never reads {missing} of the {size} bytes of row {row} of "
+            "{output} never reads {missing} of the {size} bytes of row {row} of "
             + gap.operand
             + ", first {start} to {end}{caller}",
             {
-                **{"output": str(list(gap.output)), "row": str(list(gap.row))},
+                **{
+                    "output": f"output {list(gap.output)}" if gap.output else "the op",
+                    "row": str(list(gap.row)),
+                },
                 **{"missing": gap.missing, "size": gap.row_size},
                 **{"start": gap.first.start, "end": gap.first.stop},
                 "caller": gap.caller and f"; this line reads the row for {gap.caller}",

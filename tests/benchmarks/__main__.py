@@ -44,12 +44,20 @@ def survey(cache):
         measure(f"check of every op, {state}", cache, "check", release("0.3.38"))
 
 
+def kernels(cache):
+    arguments = ("check", release("0.3.38"), "--op", "FLASH_ATTN_EXT", "--scope", "kernel")
+    for state in ("cold", "unchanged"):
+        measure(f"kernel scope, sm_89, {state}", cache, *arguments, "--arch", "sm_89")
+    measure("kernel scope, all cards", cache, *arguments)
+    print((cache / "output.txt").read_text(), file=sys.stderr)
+
+
 def own(cache):
     measure("--help", cache, "--help")
     measure("check of our kernels, cold", cache, "check")
 
 
-BENCHMARKS = {each.__name__: each for each in (attention, premerge, survey, own)}
+BENCHMARKS = {each.__name__: each for each in (attention, premerge, survey, kernels, own)}
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)

@@ -32,7 +32,7 @@ struct Touch {
 
 Buffer buffers[MOST_BUFFERS];
 int buffer_count, stray_count;
-int64_t dynamic_shared, steps_left, stray_sites[MOST_STRAYS];
+int64_t dynamic_shared, steps_left, strays[MOST_STRAYS];
 bool keeps_touches;
 Touch touches[2][MOST_TOUCHES];  // of the running block: reads, then writes
 int touch_count[2];
@@ -50,14 +50,14 @@ void report_thread() {
     report("thread", nullptr, thread[0], thread[1], thread[2], block[0], block[1], block[2]);
 }
 
-// The thread goes on, with zeros. Each line is reported once.
+// The thread goes on, with zeros. Only a launch's first read and write outside each buffer is reported.
 char *stray(int64_t buffer, int64_t offset, int64_t size, int64_t limit, bool writes) {
     static char nowhere[WIDEST_STRAY];
-    const int64_t site = 2 * kernspec_top[-1] + writes;
+    const int64_t kind = 2 * buffer + writes;
     bool is_new = stray_count < MOST_STRAYS;
-    for (int at = 0; at < stray_count; at++) is_new &= stray_sites[at] != site;
+    for (int at = 0; at < stray_count; at++) is_new &= strays[at] != kind;
     if (is_new) {
-        stray_sites[stray_count++] = site;
+        strays[stray_count++] = kind;
         report_thread();
         report("stray", nullptr, buffer, offset, size, limit, writes);
     }

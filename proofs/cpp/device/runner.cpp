@@ -76,7 +76,7 @@ void launch(const int64_t *given) {
     for (int axis = 0; axis < 3; axis++) {
         positions[BLOCKS][axis] = given[1 + axis], positions[THREADS][axis] = given[4 + axis];
     }
-    dynamic_shared = given[7], kernel = entry->enter, arguments = given + 9;
+    dynamic_shared = given[7], kernel = entry->enter, arguments = given + 9, stray_count = 0;
     report("launch", nullptr);
     if (entry->words != given[8]) fault("gap", "a kernel whose arguments differ in size on the two sides");
     if (!run_grid()) {

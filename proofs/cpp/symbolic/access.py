@@ -18,7 +18,7 @@ from kernspec.proofs.cpp.symbolic.memory import (
 )
 from kernspec.proofs.cpp.symbolic.paths import PathEnds
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Bool, Int, both, choose, equal, multiply, negate
+from kernspec.spec.terms import Bool, Int, both, choose, either, equal, low, multiply, negate
 from kernspec.spec.terms.arithmetic import alignment, linear_form
 from kernspec.spec.terms.cases import cases
 from kernspec.spec.trace import Abort, Gap
@@ -27,40 +27,56 @@ if TYPE_CHECKING:
     from kernspec.proofs.cpp.symbolic.activation import Activation
 
 MOST_VALUES = 512  # of one index or length
+LARGEST_INDEXED = 4096  # bytes of an object for which an index with no bounds is followed
 LONGEST_COPY = 1 << 20
 INVALID_ACCESS = Abort("makes an invalid access")
 OUTSIDE = Gap("host code reaches outside an object")
 
 
 @cache
-def constants(term: Int) -> list[tuple[Bool, int | None]]:
-    """Each value that a term can have, and when. None stands for too many to list."""
-    found: list[tuple[Bool, int | None]] = []
+def constants(term: Int, within: range | None = None) -> list[tuple[Bool, Int]]:
+    """Each value that a term can have, and when. Where there are too many, a term stands for them.
+    Values that are not `within` a range are left out."""
+    found: list[tuple[Bool, Int]] = []
     for when, case in cases(term):
         if isinstance(case, int):
             found.append((when, case))
             continue
+        least, most = (within[0], within[-1]) if within else (case.low, case.high)
         step = alignment(case - linear_form(case)[0]) or 1
-        first = case.low + (linear_form(case)[0] - case.low) % step
-        if (case.high - first) // step >= MOST_VALUES:
-            found.append((when, None))
+        first = least + (linear_form(case)[0] - least) % step
+        if (most - first) // step >= MOST_VALUES:
+            found.append((when, case))
         else:
-            values = range(first, case.high + 1, step)
+            values = range(first, most + 1, step)
             found += [(both(when, equal(case, value)), value) for value in values]
     return found
 
 
-def each_value(call: Activation, term: Int, what: str) -> Iterator[tuple[Bool, int]]:
-    if isinstance(term, int):
-        yield True, term
-        return
+def each_value(
+    call: Activation, term: Int, what: str, is_address: bool = False
+) -> Iterator[tuple[Bool, int]]:
     for when, value in constants(term):
         if call.path.knowing(when) is False:
             continue
-        if value is None:
-            call.emit(Gap(f"{what} that has too many possible values"), when)
-        else:
+        if isinstance(value, int):
             yield when, value
+        elif is_address and (inside := small_object_of(call, value)):
+            # Often an assertion has bounded the index, which the term does not show.
+            call.emit(OUTSIDE, both(when, either(value < inside.start, value >= inside.stop)))
+            yield from ((both(when, there), low(at)) for there, at in constants(value, inside))
+        else:
+            call.emit(Gap(f"{what} that has too many possible values"), when)
+
+
+def small_object_of(call: Activation, address: Int) -> range | None:
+    """The addresses of the object that the constant part of an address lies in."""
+    number = linear_form(address)[0] >> OFFSET_BITS
+    contents = call.read(number) if number > 0 else None
+    if contents is None or not 0 < contents.size <= LARGEST_INDEXED:
+        return None
+    inside = range(number << OFFSET_BITS, (number << OFFSET_BITS) + contents.size)
+    return inside if all(isinstance(at, int) for _, at in constants(address, inside)) else None
 
 
 def targets(call: Activation, address: Int, size: int) -> list[tuple[Bool, int, int, Contents]]:
@@ -71,7 +87,7 @@ def targets(call: Activation, address: Int, size: int) -> list[tuple[Bool, int, 
         if contents is not None and offset + size <= contents.size:
             return [(True, number, offset, contents)]
     found = []
-    for when, value in each_value(call, address, "an address"):
+    for when, value in each_value(call, address, "an address", is_address=True):
         number, offset = divmod(value, 1 << OFFSET_BITS)
         contents = call.read(number) if number else None
         if contents is not None and offset + size <= contents.size:
