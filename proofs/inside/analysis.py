@@ -88,8 +88,7 @@ def search_op(
         search.spread(tally.end)
         tally.gather(search.searcher, shown)
     runs, whole = sum(each.runs for each in subjects), sum(each.whole_runs for each in subjects)
-    libraries = map(backend.code.library, backend.architectures)
-    instances = sum(bool(size) for each in libraries for size in each.loaded.values())
+    instances = len(set().union(*(each.instances for each in subjects)))
     cards = tuple(card.name for card in backend.architectures)
     reason = (
         f"{NOT_PROVED}: {runs} inputs ran on {instances} kernel instances, {whole} of them to"

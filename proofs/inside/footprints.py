@@ -64,6 +64,7 @@ class Running(Entering):
         self.file_of = file_of
         self.dependence = DEPENDENCES.get(host.space.op.name, Dependence())
         self.runs = self.whole_runs = self.steps = 0
+        self.instances: set[tuple[int, str]] = set()  # that have run, each with its card
 
     def run(self, point: Point, space: Space | None = None) -> Run:
         run = self.host.run(point, space)
@@ -105,6 +106,8 @@ class Running(Entering):
         (runner.folder / "script").write_bytes(bytes(script))
         seen = runner.run({"warp_size": given["device.warp_size"], **limits})
         self.runs += 1
+        launches = (each for each in script.actions if isinstance(each, Launched))
+        self.instances |= {(given[ARCHITECTURE], each.kernel) for each in launches}
         yield from faults(script, seen, self.line)
         is_whole, steps = seen[-1].numbers if seen[-1].what == "done" else (False, 0)
         self.steps += steps

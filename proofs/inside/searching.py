@@ -64,6 +64,7 @@ class Search:
                 pairs = zip(self.spent(at), limit, strict=True)
                 share = Effort(*(own + (most - own) / len(families[done:]) for own, most in pairs))
                 self.vary(at, self.take_in(at, family, share), share)
+            self.subject.libraries[at].close()
 
     def faults(self) -> list[Goal]:
         return [each for each in self.searcher.witnesses if each.kind == "breaks"]

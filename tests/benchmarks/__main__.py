@@ -28,6 +28,19 @@ def attention(cache):
         measure(f"explain, {state}", cache, "explain", tree, "--arch", "sm_90", CASE)
 
 
+def five_rules(cache):
+    rules = ("supported-runs", "scratch-reserved", "vec-eligible", "launch-limits")
+    named = [f"--rule={each}" for each in (*rules, "quantized-kv-in-place")]
+    measure(
+        "check without no-overflow, cold",
+        cache,
+        "check",
+        release("0.3.38"),
+        "--op=FLASH_ATTN_EXT",
+        *named,
+    )
+
+
 def premerge(cache):
     """After `attention`, so that the base is cached."""
     attention(cache)
@@ -49,7 +62,6 @@ def kernels(cache):
     for state in ("cold", "unchanged"):
         measure(f"kernel scope, sm_89, {state}", cache, *arguments, "--arch", "sm_89")
     measure("kernel scope, all cards", cache, *arguments)
-    print((cache / "output.txt").read_text(), file=sys.stderr)
 
 
 def own(cache):
@@ -57,7 +69,9 @@ def own(cache):
     measure("check of our kernels, cold", cache, "check")
 
 
-BENCHMARKS = {each.__name__: each for each in (attention, premerge, survey, kernels, own)}
+BENCHMARKS = {
+    each.__name__: each for each in (attention, five_rules, premerge, survey, kernels, own)
+}
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)

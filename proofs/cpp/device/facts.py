@@ -1,7 +1,7 @@
 """What holds for a kernel instance whatever its arguments, read from its device IR."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
 from attrs import frozen
@@ -34,6 +34,15 @@ def symbols_of(module: Module, kernels: Sequence[str]) -> list[str]:
     """Of what `DeviceSource.ir` was asked for."""
     texts = (module.globals.get(f"@{WANTED}{at}", each) for at, each in enumerate(kernels))
     return [SYMBOL.findall(each)[-1] for each in texts]
+
+
+def facts_of(
+    module: Module, symbols: Mapping[str, str], is_hidden: Callable[[Location | None], bool]
+) -> dict[str, Facts | str]:
+    finder = FactFinder(module, is_hidden)
+    found = {name: finder.facts(symbol) for name, symbol in symbols.items()}
+    vars(finder).clear()  # its caches refer to it, and workers collect no cycles
+    return found
 
 
 class FactFinder:

@@ -12,7 +12,7 @@ from kernspec.impl.clang import CompileError
 from kernspec.impl.device_side import DeviceSource
 from kernspec.impl.identity import code_digest
 from kernspec.impl.runners.offline import runtime_object
-from kernspec.proofs.cpp.device.facts import FactFinder, Facts, symbols_of
+from kernspec.proofs.cpp.device.facts import Facts, facts_of, symbols_of
 from kernspec.proofs.cpp.device.retarget import runnable
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.native.instrument import TAG_DIGITS, Object
@@ -113,9 +113,9 @@ class Library:
             except CompileError as error:
                 reason = f"its device side does not compile here: {error}"
                 return Built(dict.fromkeys(expressions, reason), None)
-            finder = FactFinder(module := Module(text), self.is_hidden)
+            module = Module(text)
             symbols = dict(zip(expressions, symbols_of(module, kernels), strict=True))
-            found = {name: finder.facts(symbol) for name, symbol in symbols.items()}
+            found = facts_of(module, symbols, self.is_hidden)
             entries = {number_of(n): s for n, s in symbols.items() if isinstance(found[n], Facts)}
             if not (to_run and entries):
                 return Built(found, None)

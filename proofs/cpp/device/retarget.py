@@ -41,7 +41,7 @@ FLOW = re.compile(
 )
 DEVICE_ONLY = re.compile(
     r",? addrspace\(\d+\)|\b(?:ptx_kernel|amdgpu_kernel|externally_initialized) "
-    r'| syncscope\("[^"]*"\)|,? comdat(?:\([^)]*\))?| #\d+\b'
+    r'|(?<=declare )hidden | syncscope\("[^"]*"\)|,? comdat(?:\([^)]*\))?| #\d+\b'
 )
 DROPPED = re.compile(
     r"(?m)^(?:target |\$|attributes |@llvm\.|@kernspec_wanted|@__hip_cuid"
