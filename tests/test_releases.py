@@ -117,3 +117,12 @@ def test_the_support_matrix_agrees_with_an_h100():
             assert (prompt == "converts") == (recorded["reserved"] > 0), recorded["case"]
             compared += 1
     assert compared > 40
+
+
+def test_a_kernel_that_ignores_strides_leaves_rows_unread():
+    cases = [f"ROLL(type_a=f32,ne_a=[8,4,2,2],padding_a={spare})" for spare in (0, 4)]
+    explained = kernspec.explain(release("0.3.28"), cases, architecture="sm_89", scope="kernel")
+    assert [(e.violations, e.unknown) for e in explained.cases] == [
+        ((), None),
+        (("rows-covered",), None),
+    ]

@@ -685,3 +685,15 @@ def test_a_rule_whose_premise_is_never_met_is_not_applicable() -> None:
         ("vec-eligible", "not-applicable"),
         (POLICY, "not-applicable"),
     }
+
+
+@pytest.mark.parametrize(
+    ("bound", "forbidden", "expected"),
+    [(4, 9, {"proved"}), (4, 7, {"violated"}), (5, 9, {"unknown"})],
+)
+def test_an_index_that_only_a_branch_bounds(tmp_path, bound, forbidden, expected):
+    code = f"""int table[4] = {{1, 3, 5, 7}};
+    if (Q->ne[1] < {bound}) GGML_ASSERT(table[Q->ne[1]] != {forbidden});"""
+    tree = edited_example(tmp_path, [in_dispatch(code)])
+    check = kernspec.check(tree, rules=["supported-runs"], architectures=["sm_89"])
+    assert {each.verdict for each in check.results} == expected

@@ -61,6 +61,7 @@ def test_the_domain_options_and_policies_are_the_project_s(checked):
         (f'version = 1\n{ACCEPT}fuction = "f"', "Did you mean function"),
         ('version = 1\n[[accept]]\nrule = "supported-runs"\nfile = "f"', "reason is missing"),
         (f"version = 1\n{ACCEPT}", "needs a site"),
+        ('version = 1\nscope = "kernels"', "kernel"),
         ("version = ", "kernspec.toml: Invalid value"),
     ],
 )
