@@ -55,6 +55,7 @@ class Search:
         for at, card in enumerate(cards):
             progress(f"running kernels for {card.name}", at / len(cards))
             self.chooser.explore(at, EXPLORING_RUNS[at > 0])
+            self.searcher.examine(self.searcher.space.ordinary(at))
             code, steps, now = self.spent(at)
             limit = Effort(
                 code + CODE_A_CARD, steps + STEPS_A_CARD, now + (end - now) / len(cards[at:])
