@@ -106,6 +106,13 @@ class TestFacts:
             *("flash_attn_ext_vec", "flash_attn_tile", "rows_to_f16")
         }
 
+    def test_a_call_to_a_c_function_with_no_body_is_unknown(self, tmp_path):
+        declared = before(SELECTOR, "struct Block {", 'extern "C" __device__ void elsewhere();')
+        tree = tree_with(tmp_path, declared, at_entry("elsewhere();"))
+        check = kernspec.check(tree, rules=["kernel-present"], architectures=["sm_89"])
+        assert {each.verdict for each in check.results} == {"unknown"}
+        assert any("it calls elsewhere" in each.reason for each in check.results)
+
     def test_a_kernel_that_does_not_compile_is_named_and_unknown(self, tmp_path):
         tree = tree_with(tmp_path, at_entry("__not_an_intrinsic();"))
         check = kernspec.check(tree, rules=["kernel-present"], architectures=["sm_89"])

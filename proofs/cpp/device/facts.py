@@ -1,5 +1,6 @@
 """What holds for a kernel instance whatever its arguments, read from its device IR."""
 
+import ctypes
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -9,12 +10,12 @@ from attrs import frozen
 from kernspec.impl.device_side import WANTED
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.syntax import NAME, SYMBOL, source_names, split, without_attachments
+from kernspec.proofs.cpp.symbolic.decoding import LABEL
 from kernspec.spec.trace import Location
 
 TRAPS = re.compile(r'@llvm\.(?:debug)?trap\b| asm [^"\n]*"(?:s_)?trap')
 BOUNDS = re.compile(r'"nvvm\.maxntid"="(\d+)"|"amdgpu-flat-work-group-size"="\d+,(\d+)"')
 STATIC_SHARED = re.compile(r"(?!external)[\w ]*addrspace\(3\) global (.*)")
-LABEL = re.compile(rf"label %({NAME})")
 WORKS = re.compile(r"getelementptr|atomicrmw|cmpxchg| asm |@llvm\.mem")
 LOCAL = re.compile(r"(%\w+) = (?:alloca|addrspacecast ptr addrspace\(5\)) ")
 STORED_TO = re.compile(r"  store .*, ptr (?:addrspace\(\d\) )?([^,]+), align")
@@ -28,6 +29,13 @@ class Facts:
     static_shared: int  # bytes
     trap: Location | None  # where it may trap; its origin, if it has nothing to do
     is_stub: bool  # every thread gets there
+
+
+@cache
+def is_provided(symbol: str) -> bool:
+    """Whether a function that a module only declares is LLVM's, the runner's or the C library's."""
+    is_in_library = hasattr(ctypes.CDLL("libm.so.6"), symbol[1:])
+    return symbol.startswith(("@llvm.", "@kernspec_")) or is_in_library
 
 
 def symbols_of(module: Module, kernels: Sequence[str]) -> list[str]:
@@ -57,7 +65,7 @@ class FactFinder:
         if (definition := self.module.definitions.get(symbol)) is None:
             return "the device side has no such kernel"
         for each in sorted(self.reached(symbol) & self.module.declared):
-            if each.startswith("@_Z"):
+            if not is_provided(each):
                 return f"it calls {'::'.join(source_names(each))}, which has no model"
         origin = self.module.origin(definition)
         assert origin

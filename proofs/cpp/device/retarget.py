@@ -4,10 +4,10 @@ Kernels run on operands that are all zeros. So an instruction that only multipli
 such data is taken to give zero. Any other that has no model ends the run as not understood.
 """
 
-import ctypes
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from kernspec.proofs.cpp.device.facts import is_provided
 from kernspec.proofs.cpp.ir.module import Definition, Module
 from kernspec.proofs.cpp.ir.rewrite import BY_VALUE, slots, target_machine, text_constant
 from kernspec.proofs.cpp.ir.syntax import NAME, closing, split
@@ -210,9 +210,7 @@ def runnable(
     passes.add_global_dead_code_eliminate_pass()
     passes.add_sroa_pass()
     passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
-    maths = ctypes.CDLL("libm.so.6")
-    declared = (each for each in module.declared if not each.startswith("@kernspec_"))
-    needed = [each for each in declared if not hasattr(maths, each[1:])]
+    needed = [each for each in module.declared if not is_provided(each)]
     return Object(
         bytes(machine.emit_object(parsed)), tag, [*instrumenter.locations], [], needed, []
     )
