@@ -50,6 +50,7 @@ class Semantics:
     rounding: Callable[..., Allowance] | None = None  # may also name `precision` and `expected`
     # Errors below so many roundings of an input, on a row's typical size, need no closer look.
     negligible: float = 0
+    takes_cupy: bool = False  # the reference and the rounding work on its arrays too
     contents: Mapping[str, Callable[[Drawing], Array]] = field(factory=dict)  # not just numbers
     # For a kind of data, the operands that get it. The others are normal. By default, all get it.
     only: Mapping[str, tuple[str, ...]] = field(factory=dict)
@@ -134,6 +135,7 @@ ATTENTION = Semantics(
     attention,
     rounding=attention_rounding,
     negligible=2,
+    takes_cupy=True,
     contents={
         "mask": mask_contents,
         "rows": lambda drawing: drawing.random.integers(drawing.given["kv"], size=drawing.shape),

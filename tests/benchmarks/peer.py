@@ -1,51 +1,63 @@
-"""The fuzzer beside test-backend-ops, one worker each, on the same cases.
+"""The fuzzer's workers beside test-backend-ops, on the attention cases of its own list.
 
-Usage: python -m tests.benchmarks.peer GGML_LIB PATH_OF_TEST_BACKEND_OPS
+Usage: python -m tests.benchmarks.peer GGML_LIB PATH_OF_TEST_BACKEND_OPS [WORKERS [PATTERN]]
+
+The pattern is test-backend-ops' -p. Only the cases that the backend supports count.
 """
 
+import re
 import subprocess
 import sys
-import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from kernspec.fuzzing.lanes import Lane, Process
-from kernspec.fuzzing.protocol import BEGUN, Batch, Single
+from kernspec.fuzzing.domain import domains_for
+from kernspec.fuzzing.lanes import Lane
+from kernspec.fuzzing.protocol import Single
 from kernspec.fuzzing.results import Setup
+from kernspec.proofs.ggml.names import MAIN_KERNEL
+from kernspec.spec.errors import InputError
 
-CASES = 600
-# What --test-file can say, without the inputs that crash 0.3.38.
-WHERE = (
-    "logit_softcap == 0 and sequences == 1 and nb < 1024 and kv_rows == 0 and n_kv_max == 0"
-    " and sinks == 0 and mask == 1 and not (q_view or k_view or v_view or v_is_view_of_k)"
-    " and hsk in (64, 128, 256) and prec == f32"
-)
+OP = "FLASH_ATTN_EXT"
 
 
-def main(library, program):
-    points, receive = [], Process.receive
+def theirs(program, mode, *options):
+    command = [program, mode, "-o", OP, *options]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
 
-    def overhear(process, seconds):
-        kind, content = receive(process, seconds)
-        points.extend([content[1:3]] if kind == BEGUN else ())
-        return kind, content
 
-    Process.receive = overhear
-    with closing(Lane(Setup(ggml_lib=library, ops=("FLASH_ATTN_EXT",), where=WHERE))) as lane:
-        began, number = time.perf_counter(), 0
-        while len(points) < CASES:
-            lane.run(Batch(number, 0, 600, CASES - len(points), (), frozenset(), 600))
-            number += 1
-        ours, device = time.perf_counter() - began, lane.machine().backend
-        lines = [lane.run(Single(*each, runs=False)).test_file_line for each in points]
-    with tempfile.NamedTemporaryFile("w") as file:
-        print(*lines, sep="\n", file=file, flush=True)
-        began = time.perf_counter()
-        command = [program, "test", "-b", device, "--test-file", file.name]
-        output = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-        theirs = time.perf_counter() - began
-    print(f"{len(lines)} cases, start-up included: ours {ours:.1f} s, theirs {theirs:.1f} s")
-    print(*(line.strip() for line in output.splitlines() if "tests passed" in line))
+def points_of(domain, listing):
+    for case in re.findall(rf"({OP}\(.*\)): \S*(?<!NOT )SUPPORTED", listing):
+        try:
+            yield domain.point(case, 0)
+        except InputError as error:
+            print(f"left out of ours: {error}", file=sys.stderr)
+
+
+def ours(setup, points):
+    with closing(Lane(setup)) as lane:
+        return [lane.run(Single(OP, point)) for point in points]
+
+
+def main(library, program, workers="1", pattern=""):
+    setup, count = Setup(ggml_lib=library, ops=(OP,)), int(workers)
+    with closing(Lane(setup)) as lane:
+        machine = lane.machine()
+    options = ["-b", machine.backend, *["-p", pattern] * bool(pattern)]
+    points = list(points_of(domains_for(setup, machine)[OP], theirs(program, "support", *options)))
+    began = time.perf_counter()
+    with ThreadPoolExecutor(count) as pool:
+        shares = pool.map(ours, [setup] * count, (points[at::count] for at in range(count)))
+        tallies = [each for share in shares for each in share]
+    seconds, cases = time.perf_counter() - began, sum(each.cases for each in tallies)
+    kernels = {name for each in tallies for name in each.kernels if MAIN_KERNEL.match(name)}
+    print(f"ours: {cases} cases in {seconds:.1f} s, on {len(kernels)} attention instances")
+    print(*{cause for each in tallies for cause in each.failures}, sep="\n", flush=True)
+    began = time.perf_counter()
+    output = theirs(program, "test", *options, *["-j", workers] * (count > 1))
+    passed = re.findall(r"\d+/\d+ tests passed", output)
+    print(f"theirs: {', '.join(passed)} in {time.perf_counter() - began:.1f} s")
 
 
 if __name__ == "__main__":

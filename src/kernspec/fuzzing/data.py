@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from kernspec.spec.semantics import Drawing, Semantics
 Store = Callable[[BlockFormat, Array], tuple[Array, Array]]  # to bytes, and what they stand for
 RUN = 256  # values, which is whole blocks of every format
 RUNS, FEW_RUNS = 251, 61  # in a pool: primes, so that no stride is a multiple of its length
+MOST_REPEATED = (2**27, 2**29)  # bytes of longer copies of pools: on the host, and on a card
 
 # From normal values, and as many uniform ones in [0, 1).
 DATA: dict[str, Callable[[Array, Array], Array]] = {
@@ -46,6 +48,7 @@ class Filler:
     def __init__(self, store: Store = codecs.stored, poisons_gaps: bool = True) -> None:
         self.store, self.poisons_gaps = store, poisons_gaps
         self.pools: dict[tuple[BlockFormat, str], tuple[Array, Array]] = {}
+        self.repeated: dict[tuple[BlockFormat, str, ModuleType], tuple[Array, Array]] = {}
 
     def pool(self, format: BlockFormat, kind: str) -> tuple[Array, Array]:
         """Bytes and values, with a block in each row."""
@@ -58,17 +61,27 @@ class Filler:
             self.pools[format, kind] = shapes
         return self.pools[format, kind]
 
-    def blocks(self, operand: Operand, kind: str, where: float) -> tuple[Array, Array]:
+    def blocks(
+        self, operand: Operand, kind: str, where: float, xp: ModuleType
+    ) -> tuple[Array, Array]:
         data, values = self.pool(operand.format, kind)
         start, count = int(where * len(data)), -(-operand.extent // operand.format.size)
-        if start + count > len(data):
-            turns = -(-(start + count) // len(data))
-            data, values = (np.tile(each, (turns, 1)) for each in (data, values))
+        turns, key = -(-(start + count) // len(data)), (operand.format, kind, xp)
+        if key not in self.repeated or len(self.repeated[key][0]) < start + count:
+            if sum(each.nbytes for _, each in self.repeated.values()) > MOST_REPEATED[xp is not np]:
+                self.repeated.clear()
+            self.repeated[key] = np.tile(data, (turns, 1)), xp.tile(xp.asarray(values), (turns, 1))
+        data, values = self.repeated[key]
         return data[start : start + count].ravel(), values[start : start + count].ravel()
 
     def fill(
-        self, operands: Mapping[str, Operand], semantics: Semantics, given: Mapping[str, Any]
+        self,
+        operands: Mapping[str, Operand],
+        semantics: Semantics,
+        given: Mapping[str, Any],
+        xp: ModuleType = np,
     ) -> dict[str, Filled]:
+        """Values are arrays of `xp`, which is NumPy or CuPy."""
         random = np.random.default_rng(given["seed"])
         filled: dict[str, Filled] = {}
         flat: dict[str, Array] = {}
@@ -77,7 +90,7 @@ class Filler:
             if name in semantics.contents:
                 values = semantics.contents[name](Drawing(random, operand.shape, given))
                 rows, values = codecs.stored(format, values)
-                filled[name] = Filled(self.laid_out(operand, rows), values)
+                filled[name] = Filled(self.laid_out(operand, rows), xp.asarray(values))
                 continue
             if inside := semantics.inside(given).get(name):
                 owner = (inside[0], inside[1] * format.size)
@@ -85,13 +98,13 @@ class Filler:
                 flat[name] = flat[inside[0]][inside[1] * format.values :]
             else:
                 is_chosen = name in semantics.only.get(given["data"], (name,))
-                data, flat[name] = self.blocks(
-                    operand, given["data"] if is_chosen else "normal", where
-                )
+                kind = given["data"] if is_chosen else "normal"
+                data, flat[name] = self.blocks(operand, kind, where, xp)
                 if self.poisons_gaps:
                     data = self.laid_out(operand, rows_of(operand, data))
             steps = (each // format.size * format.values * 8 for each in operand.strides)
-            filled[name] = Filled(data, as_strided(flat[name], operand.shape, (*steps, 8)), owner)
+            values = xp.lib.stride_tricks.as_strided(flat[name], operand.shape, (*steps, 8))
+            filled[name] = Filled(data, values, owner)
         return filled
 
     def laid_out(self, operand: Operand, rows: Array) -> Array:

@@ -12,6 +12,7 @@ from attrs import evolve
 from kernspec.fuzzing.data import Filler
 from kernspec.fuzzing.domain import Domain, Machine
 from kernspec.fuzzing.oracles import judged
+from kernspec.fuzzing.reckoning import Reckoner
 from kernspec.fuzzing.results import Failure, Setup
 from kernspec.fuzzing.rigs import CHECKING, LAUNCHING, RUNNING, Memory, Rig, Tell, Trial, as_values
 from kernspec.impl.ggml import codec
@@ -56,7 +57,7 @@ class GgmlRig(Rig):
     def __init__(self, setup: Setup, tell: Tell) -> None:
         assert setup.ggml_lib
         os.environ.update(ENVIRONMENT)
-        self.tell, self.launched = tell, list[str]()
+        self.tell, self.launched, self.is_running = tell, list[str](), False
         self.library = library = Library(setup.ggml_lib)
         device = DEVICES.get(setup.backend or "", setup.backend) or default_device(library)
         known("device of this ggml", device, library.devices)
@@ -68,6 +69,7 @@ class GgmlRig(Rig):
             self.memory = driver.Card(int(device.removeprefix("CUDA")))
             card = self.memory.architecture
             self.watching = None if setup.sanitizer else driver.watch_launches(self.note_launch)
+        self.reckoner = Reckoner(device == DEVICES["cuda"] and not setup.sanitizer)
         self.backend = Backend(library, device)
         self.backend.use_threads(1)
         self.filler = Filler(partial(codec.stored, library), poisons_gaps=False)
@@ -87,8 +89,9 @@ class GgmlRig(Rig):
         )
 
     def note_launch(self, name: str) -> None:
-        self.launched.append(name)
-        self.tell(LAUNCHING, name)
+        if self.is_running:  # the reference may launch kernels too
+            self.launched.append(name)
+            self.tell(LAUNCHING, name)
 
     @contextmanager
     def built(
@@ -120,7 +123,8 @@ class GgmlRig(Rig):
     def run(self, domain: Domain, point: Point) -> Trial:
         given = domain.given(point)
         arguments = domain.arguments(given)
-        filled = self.filler.fill(domain.operands(arguments), domain.semantics, given)
+        xp = self.reckoner.arrays_for(domain, point)
+        filled = self.filler.fill(domain.operands(arguments), domain.semantics, given, xp)
         self.launched.clear()
         if self.memory:
             self.memory.reset()
@@ -129,16 +133,19 @@ class GgmlRig(Rig):
             if self.memory:
                 self.memory.synchronize()  # ggml's streams do not wait for the poison
             for name, tensor, offset in placed:
-                data = np.zeros(self.library.ggml_nbytes(tensor), np.uint8)
-                data[offset : offset + filled[name].data.size] = filled[name].data
+                data, size = filled[name].data, self.library.ggml_nbytes(tensor)
+                if data.size != size:
+                    data = np.pad(data, (offset, size - offset - data.size))
                 graph.write(tensor, data)
             self.tell(RUNNING, "")
+            self.is_running = True
             graph.launch()
+            self.is_running = False
             result = graph.read(node)
         self.tell(CHECKING, "")
         values = as_values(arguments, filled)
         values["formats"] = formats_of(arguments, domain.operation.operands)
-        failure: Failure | None = judged(result, domain.semantics, PRECISION, values)
+        failure: Failure | None = judged(xp.asarray(result), domain.semantics, PRECISION, values)
         main = next(filter(MAIN_KERNEL.match, self.launched), "".join(self.launched[-1:]))
         return Trial(tuple(self.launched), main, failure and failure._replace(kernel=main))
 

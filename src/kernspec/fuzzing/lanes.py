@@ -28,6 +28,8 @@ GRACE = 2.0  # seconds that a batch may overstay outside a kernel
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Arrays of every size come and go, and fresh pages cost more than the arithmetic on them.
 KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+# A context with one queue in place of eight starts, and ends after a fault, four times sooner.
+ONE_QUEUE = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
 COMPLAINT = re.compile(r"error|assert|abort|fatal|invalid", re.IGNORECASE)
 DIED, HUNG = "died", "hung"
 
@@ -65,7 +67,7 @@ class Process:
                 "no",
             ]
             command = ["compute-sanitizer", *tool, *command]
-        environment = os.environ | ONE_THREAD | KEPT_MEMORY
+        environment = ONE_QUEUE | os.environ | ONE_THREAD | KEPT_MEMORY
         with self.log.open("wb") as log:
             child = Child(
                 [*command, report], memory=None, environment=environment, stderr=log.fileno()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from kernspec.fuzzing.results import Failure
-from kernspec.spec.arrays import Array
+from kernspec.spec.arrays import Array, module_of
 from kernspec.spec.errors import InputError
 from kernspec.spec.reference import normalised_error
 from kernspec.spec.semantics import Allowance, Precision, Semantics
@@ -34,7 +34,9 @@ def called(function: Callable[..., Value], offered: Mapping[str, Any]) -> Value:
 def judged(
     result: Array, semantics: Semantics, precision: Precision, arguments: Mapping[str, Any]
 ) -> Failure | None:
-    expected = np.atleast_1d(np.asarray(called(semantics.reference, arguments), np.float64))
+    """The result and the operands are all NumPy's arrays, or all CuPy's."""
+    xp = module_of(result)
+    expected = xp.atleast_1d(xp.asarray(called(semantics.reference, arguments), np.float64))
     if expected.size != result.size:
         raise InputError(f"the reference has shape {expected.shape}, and the output {result.shape}")
     result = result.reshape(expected.shape).astype(np.float64)
@@ -48,19 +50,19 @@ def judged(
         offered = {**arguments, "precision": precision, "expected": expected}
         allowance = called(semantics.rounding, offered)
     counts = np.isfinite(allowance.limit)
-    error = normalised_error(result[counts], expected[counts])
     beyond = counts & ~(errors <= allowance.limit)
     if beyond.any():
-        at = np.unravel_index(
-            np.where(beyond, np.nan_to_num(errors, nan=np.inf), 0).argmax(), beyond.shape
-        )
-        worst = f"{result[at]:.5g} for {expected[at]:.5g} at {tuple(map(int, at))}"
+        error = normalised_error(result[counts], expected[counts])
+        position = int(np.where(beyond, np.nan_to_num(errors, nan=np.inf), 0).argmax())
+        at = tuple(map(int, np.unravel_index(position, beyond.shape)))
+        worst = f"{float(result[at]):.5g} for {float(expected[at]):.5g} at {at}"
         found = f"{beyond.sum()} of {beyond.size} results are wrong, such as {worst}"
         oracle = "accuracy" if error <= semantics.tolerance else "reference"
         return Failure(oracle, f"{found}; normalised error {error:.2g}")
     if allowance.usual and result.size >= FEWEST_RESULTS:
         ratio = float((errors**2).sum()) / allowance.usual
         if ratio > OUT_OF_LINE:
+            error = normalised_error(result[counts], expected[counts])
             text = f"normalised error {error:.2g} is {ratio:.1f} times what rounding explains"
             return Failure("accuracy", text)
     return None
