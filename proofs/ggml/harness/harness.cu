@@ -137,6 +137,11 @@ void kernspec_compute() {
     }
 }
 
+void kernspec_describe_tensors() {
+    kernspec::report_graph(kernspec::node);
+    kernspec::report_places();
+}
+
 // Native replay. The symbolic executor calls the same stages itself.
 void kernspec_main() {
     if (kernspec_input("describe")) {
