@@ -11,7 +11,7 @@ import numpy as np
 from kernspec.spec.arrays import Array, module_of
 
 Glu = Literal["swiglu", "geglu"]
-MOST_LOGITS = 2**26  # held at once
+MOST_LOGITS = 2**24  # held at once
 
 
 def attention(

@@ -2,7 +2,8 @@
 
 Usage: python -m tests.benchmarks.peer GGML_LIB PATH_OF_TEST_BACKEND_OPS [WORKERS [PATTERN]]
 
-The pattern is test-backend-ops' -p. Only the cases that the backend supports count.
+The pattern is test-backend-ops' -p. Only the cases that the backend supports count. Our guard
+pages precede the buffers: some releases read past their masks, and a fault would cost a worker.
 """
 
 import re
@@ -30,7 +31,7 @@ def theirs(program, mode, *options):
 def points_of(domain, listing):
     for case in re.findall(rf"({OP}\(.*\)): \S*(?<!NOT )SUPPORTED", listing):
         try:
-            yield domain.point(case, 0)
+            yield domain.point(case, 0) | {"backwards": 1}
         except InputError as error:
             print(f"left out of ours: {error}", file=sys.stderr)
 

@@ -4,12 +4,13 @@ import os
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from attrs import evolve
 
-from kernspec.fuzzing.data import Filler
+from kernspec.fuzzing.data import Filled, Filler
 from kernspec.fuzzing.domain import Domain, Machine
 from kernspec.fuzzing.oracles import judged
 from kernspec.fuzzing.reckoning import Reckoner
@@ -123,8 +124,9 @@ class GgmlRig(Rig):
     def run(self, domain: Domain, point: Point) -> Trial:
         given = domain.given(point)
         arguments = domain.arguments(given)
-        xp = self.reckoner.arrays_for(domain, point)
-        filled = self.filler.fill(domain.operands(arguments), domain.semantics, given, xp)
+        fill = partial(self.filler.fill, domain.operands(arguments), domain.semantics, given)
+        on_card = self.reckoner.tried(fill) if self.reckoner.takes(domain, point) else None
+        filled = on_card or fill(np)
         self.launched.clear()
         if self.memory:
             self.memory.reset()
@@ -143,9 +145,15 @@ class GgmlRig(Rig):
             self.is_running = False
             result = graph.read(node)
         self.tell(CHECKING, "")
-        values = as_values(arguments, filled)
-        values["formats"] = formats_of(arguments, domain.operation.operands)
-        failure: Failure | None = judged(xp.asarray(result), domain.semantics, PRECISION, values)
+        formats = {"formats": formats_of(arguments, domain.operation.operands)}
+
+        def judge(operands: dict[str, Filled], xp: ModuleType) -> Failure | None:
+            values = as_values(arguments, operands) | formats
+            return judged(xp.asarray(result), domain.semantics, PRECISION, values)
+
+        failure = None
+        if not (on_card and self.reckoner.tried(lambda xp: judge(filled, xp) is None)):
+            failure = judge(fill(np) if on_card else filled, np)
         main = next(filter(MAIN_KERNEL.match, self.launched), "".join(self.launched[-1:]))
         return Trial(tuple(self.launched), main, failure and failure._replace(kernel=main))
 

@@ -49,7 +49,8 @@ def judged(
     else:
         offered = {**arguments, "precision": precision, "expected": expected}
         allowance = called(semantics.rounding, offered)
-    counts = np.isfinite(allowance.limit)
+    # A card's NaN must not excuse anything: the host looks again at what fails here.
+    counts = np.isfinite(allowance.limit) if xp is np else ~np.isinf(allowance.limit)
     beyond = counts & ~(errors <= allowance.limit)
     if beyond.any():
         error = normalised_error(result[counts], expected[counts])

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from itertools import zip_longest
 from typing import NamedTuple
 
-from kernspec.fuzzing.domain import LARGEST_OPERAND, Domain
+from kernspec.fuzzing.domain import LARGEST_OPERAND, ORDER, Domain
 from kernspec.fuzzing.rigs import Rig
 from kernspec.fuzzing.strategies import changes_of, drawn
 from kernspec.proofs.cases import Speller
@@ -39,7 +39,7 @@ COMPILED = Pace(400, (16, 17, 18, 19, 20, 21, 22, 23), 2**32, 6, 8)
 class Case(NamedTuple):
     point: Point
     predicted: tuple[str, ...] = ()
-    is_retry: bool = False  # of a planned case that may have been skipped as a likely crash
+    is_retry: bool = False  # of a planned case that was skipped as a likely crash, or crashed early
 
 
 class Schedule:
@@ -79,19 +79,24 @@ class Schedule:
 
     def batch(self, number: int) -> tuple[Domain, Iterator[Case]]:
         """Until the plan is done, all but one in each turn are from it. Where crashes cost a
-        worker and launches are seen, a second pass takes up what the first has skipped."""
+        worker and launches are seen, two more passes take up what the first has not launched:
+        one with the guards at each end, since an earlier kernel's fault may be in the way."""
         pick, turn = random.Random(f"{self.seed} {number}"), self.pace.turn
-        passes = 2 if self.pace is COMPILED and self.rig.machine.sees_launches else 1
+        passes = 3 if self.pace is COMPILED and self.rig.machine.sees_launches else 1
         position = number - number // turn
         if number % turn == turn - 1 or position >= passes * len(self.planned):
             domain = self.domains[self.ops[(number + number // turn) % len(self.ops)]]
             return domain, Walk(self, domain, pick).cases([])
-        op, planned = self.planned[position % len(self.planned)]
-        walk, is_retry = Walk(self, self.domains[op], pick), position >= len(self.planned)
+        retries, at = divmod(position, len(self.planned))
+        op, planned = self.planned[at]
+        walk = Walk(self, self.domains[op], pick)
         if self.pace is not COMPILED:
             return walk.domain, walk.cases(planned)
         cases = (case for each in planned for case in walk.planned(each))
-        return walk.domain, (each._replace(is_retry=is_retry) for each in cases)
+        if retries:
+            guards = {ORDER.name: retries % 2}
+            cases = (Case(each.point | guards, each.predicted, is_retry=True) for each in cases)
+        return walk.domain, cases
 
 
 class Walk:
