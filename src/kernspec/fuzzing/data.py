@@ -67,11 +67,13 @@ class Filler:
         data, values = self.pool(operand.format, kind)
         start, count = int(where * len(data)), -(-operand.extent // operand.format.size)
         turns, key = -(-(start + count) // len(data)), (operand.format, kind, xp)
-        if key not in self.repeated or len(self.repeated[key][0]) < start + count:
-            if sum(each.nbytes for _, each in self.repeated.values()) > MOST_REPEATED[xp is not np]:
-                self.repeated.clear()
-            self.repeated[key] = np.tile(data, (turns, 1)), xp.tile(xp.asarray(values), (turns, 1))
-        data, values = self.repeated[key]
+        if turns > 1 or xp is not np:
+            kept, most = self.repeated.pop(key, None), MOST_REPEATED[xp is not np]
+            if kept is None or len(kept[0]) < start + count:
+                while sum(each.nbytes for _, each in self.repeated.values()) > most:
+                    del self.repeated[next(iter(self.repeated))]  # the longest unused
+                kept = np.tile(data, (turns, 1)), xp.tile(xp.asarray(values), (turns, 1))
+            data, values = self.repeated[key] = kept
         return data[start : start + count].ravel(), values[start : start + count].ravel()
 
     def fill(

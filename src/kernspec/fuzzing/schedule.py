@@ -6,6 +6,7 @@ a kernel takes as long as hundreds of cases, so a walk keeps to the few instance
 
 import random
 from collections.abc import Hashable, Iterator, Mapping
+from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from kernspec.spec.errors import InputError
 
 NO_PLAN = OpPlan((), {}, {})
 STEPS_TO_A_START, STEPS_A_CASE = 160, 2
+PACK, BATCHES_A_PACK = 280, 12  # changes that are drawn at once, and how soon a pack is replaced
+SPREAD = 3  # a walk chooses among so many times the packs that it needs
 SPARE_INSTANCES = 1  # that a walk may compile
 LEAST_ROOM = 2**18  # bytes that an operand may always take
 
@@ -31,7 +34,7 @@ class Pace(NamedTuple):
     turn: int  # batches
 
 
-ON_CPU = Pace(700, (15, 16, 17, 17, 18, 18, 19, 20, 22), 2**26, 1, 3)
+ON_CPU = Pace(680, (15, 16, 17, 17, 18, 18, 19, 20, 22), 2**26, 1, 3)
 ON_GPU = Pace(4000, (16, 17, 18, 19, 19, 20, 20, 21, 23), 2**32, 1, 3)
 COMPILED = Pace(400, (16, 17, 18, 19, 20, 21, 22, 23), 2**32, 6, 8)
 
@@ -56,12 +59,17 @@ class Schedule:
             op: changes_of(domain, plans.get(op, NO_PLAN).boundaries)
             for op, domain in domains.items()
         }
+        self.packs_a_walk = -(-(self.pace.changes + STEPS_TO_A_START) // PACK)
+        self.pack = lru_cache(2 * SPREAD * self.packs_a_walk * len(domains))(self.new_pack)
         groups = (self.groups(op, plans.get(op, NO_PLAN)) for op in domains)
         self.planned = [each for turn in zip_longest(*groups) for each in turn if each]
         # An op with more parameters has more to go wrong.
         most = (len(each.operation.op.parameters) // 8 + 1 for each in domains.values())
         turns = zip_longest(*([op] * count for op, count in zip(domains, most, strict=True)))
         self.ops = [op for turn in turns for op in turn if op]
+
+    def new_pack(self, op: str, number: int) -> list[Point]:
+        return drawn(self.changes[op], hash((self.seed, number)), PACK)
 
     def groups(self, op: str, plan: OpPlan) -> list[tuple[str, list[PlannedCase]]]:
         """Those that have a kernel in common go together. Each route comes before any repeats."""
@@ -81,15 +89,15 @@ class Schedule:
         """Until the plan is done, all but one in each turn are from it. Where crashes cost a
         worker and launches are seen, two more passes take up what the first has not launched:
         one with the guards at each end, since an earlier kernel's fault may be in the way."""
-        pick, turn = random.Random(f"{self.seed} {number}"), self.pace.turn
+        turn = self.pace.turn
         passes = 3 if self.pace is COMPILED and self.rig.machine.sees_launches else 1
         position = number - number // turn
         if number % turn == turn - 1 or position >= passes * len(self.planned):
             domain = self.domains[self.ops[(number + number // turn) % len(self.ops)]]
-            return domain, Walk(self, domain, pick).cases([])
+            return domain, Walk(self, domain, number).cases([])
         retries, at = divmod(position, len(self.planned))
         op, planned = self.planned[at]
-        walk = Walk(self, self.domains[op], pick)
+        walk = Walk(self, self.domains[op], number)
         if self.pace is not COMPILED:
             return walk.domain, walk.cases(planned)
         cases = (case for each in planned for case in walk.planned(each))
@@ -100,8 +108,9 @@ class Schedule:
 
 
 class Walk:
-    def __init__(self, schedule: Schedule, domain: Domain, pick: random.Random) -> None:
-        self.schedule, self.domain, self.pick, self.pace = schedule, domain, pick, schedule.pace
+    def __init__(self, schedule: Schedule, domain: Domain, number: int) -> None:
+        self.schedule, self.domain, self.number, self.pace = schedule, domain, number, schedule.pace
+        self.pick = pick = random.Random(f"{schedule.seed} {number}")
         self.point = domain.ordinary(pick.randrange(len(schedule.cards)))
         self.resolved: Point | None = None
         self.most_work = 1 << pick.choice(self.pace.works)
@@ -114,17 +123,22 @@ class Walk:
     def cases(self, planned: list[PlannedCase]) -> Iterator[Case]:
         for each in planned:
             yield from self.planned(each)
-        count = self.pace.changes + STEPS_TO_A_START
-        strategy = self.schedule.changes[self.domain.name]
-        changes = iter(drawn(strategy, self.pick.getrandbits(64), count))
         steps = 0
-        for tried, change in enumerate(changes):
+        for tried, change in enumerate(self.changes()):
             is_started = self.resolved and (planned or tried >= STEPS_TO_A_START)
             if is_started and self.most_compiled is None:
                 self.most_compiled = len(self.compiled) + SPARE_INSTANCES
             if self.step(self.fitted(self.point | change, change), self.most_bytes) and is_started:
                 steps += 1
                 yield from [Case(self.with_conditions())] if steps % STEPS_A_CASE else ()
+
+    def changes(self) -> list[Point]:
+        """Drawing a change costs more than trying it, so nearby batches share packs of them."""
+        first, count = self.number // BATCHES_A_PACK, self.schedule.packs_a_walk
+        packs = self.pick.sample(range(first, first + SPREAD * count), count)
+        found = [each for pack in packs for each in self.schedule.pack(self.domain.name, pack)]
+        self.pick.shuffle(found)
+        return found
 
     def planned(self, case: PlannedCase) -> Iterator[Case]:
         domain, card = self.domain, self.schedule.cards.index(case.arch)

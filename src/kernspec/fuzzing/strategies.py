@@ -70,7 +70,7 @@ def spread(names: Sequence[str]) -> Any:
 
 def drawn(changes: st.SearchStrategy[Point], seed: int, count: int) -> list[Point]:
     examples: list[list[Point]] = []
-    most = count // CHANGES_AN_EXAMPLE + 2
+    most = -(-count // CHANGES_AN_EXAMPLE) + 1
 
     @hypothesis.seed(seed)
     @quiet_settings(max_examples=most, database=None, phases=[hypothesis.Phase.generate])
