@@ -1,6 +1,7 @@
 """What an op must compute, how far rounding may take a result from that, and its special inputs."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,9 +116,15 @@ def attention_rounding(precision: Precision, expected: Array, **given: Any) -> A
     factor = np.expm1(np.minimum(2 * delta, 50)) + 4 * precision.inputs + keys * precision.sums
     names = ("q", "k", "mask", "sinks", "scale", "max_bias", "softcap", "rows")
     sizes = abs(v) + np.sqrt((v**2).mean(-1, keepdims=True))
-    size = attention(v=sizes, **{name: given[name] for name in names if name in given})
+    weighted = partial(attention, **{name: given[name] for name in names if name in given})
+    size = weighted(v=sizes)
     lost = keys * 2.0**-24 * sizes.max()  # with weights that f16 flushes to zero
     limit = factor.swapaxes(1, 2)[..., None] * (size + abs(expected) + lost) + lost
+    if rotation := given["formats"]["v"].rotation:
+        # A level is rounded twice, and alike wherever it occurs. Rotating back may gather those
+        # errors in one value, up to the length of their vector.
+        lengths = np.sqrt((v**2).reshape(*v.shape[:-1], -1, rotation.size).sum(-1))
+        limit = limit + 2 * precision.inputs * weighted(v=lengths).repeat(rotation.size, -1)
     return Allowance(limit if precision.is_known else np.where(size == 0, np.inf, limit))
 
 

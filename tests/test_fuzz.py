@@ -52,6 +52,13 @@ def test_incident_3_shrinks_to_one_head_and_one_query_and_replays(tmp_path):
     assert (clean.cases_run, clean.status) == (1, 0)
 
 
+def test_roundings_that_a_rotation_gathers_in_one_value_are_no_finding():
+    shape = "hsk=128,hsv=128,nh=25,kv=1,nb=1,scale=0,type_K=turbo2,type_V=turbo2"
+    case = f"FLASH_ATTN_EXT({shape},data=outliers,seed=1444940813)"
+    campaign = kernspec.fuzz(backend="cpu", architectures=["sm_90"], replay=case)
+    assert (campaign.cases_run, campaign.findings) == (1, ())
+
+
 def test_a_rule_that_a_plan_breaks_is_a_finding(tmp_path):
     finding = first_finding("x4 activations read as plain ones", tmp_path, "sm_61", "k == 256")
     assert finding["oracle"] == "layout-agrees"
