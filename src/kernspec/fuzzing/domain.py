@@ -1,5 +1,6 @@
 """The cases of one op on one machine: the op's parameters, and the conditions of a run."""
 
+import ast
 import math
 from collections.abc import Iterator
 from functools import cached_property
@@ -56,6 +57,12 @@ class Machine:
     mask_step: int = 1
 
 
+def conjuncts(condition: ast.expr) -> list[str]:
+    if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.And):
+        return [part for each in condition.values for part in conjuncts(each)]
+    return [ast.unparse(condition)]
+
+
 class Domain:
     def __init__(self, operation: Operation, machine: Machine, where: str) -> None:
         self.operation, self.machine, op = operation, machine, operation.op
@@ -65,6 +72,7 @@ class Domain:
         self.views = [p.name.removesuffix("_nb1") for p in op.parameters if p.name.endswith("_nb1")]
         self.plain = self.space_for(op, where)  # without the conditions
         self.space = self.space_for(self.with_conditions(op), where)
+        self.demands = [Where(each, op) for each in conjuncts(Where(where, op).tree)]
         self.formats = dict(zip(self.space.types, operation.formats, strict=True))
         self.conditions = [name for name in self.space.axes if name not in self.plain.axes]
         self.texts = {k: {n: t for t, n in [*v.items()][::-1]} for k, v in self.space.names.items()}
@@ -116,6 +124,11 @@ class Domain:
     def arguments(self, given: dict[str, Any]) -> dict[str, Any]:
         own = self.operation.op.parameters
         return self.operation.arguments(**{each.name: given[each.name] for each in own})
+
+    def met(self, point: Point) -> list[Where]:
+        """The parts of `where` that hold."""
+        inputs = self.plain.concrete(point)
+        return [each for each in self.demands if each.holds(inputs, self.plain.names)]
 
     def resolved(self, point: Point) -> Point | None:
         """With strides in place of layouts, and tidy. None if it is no valid input."""

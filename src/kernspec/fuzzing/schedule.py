@@ -167,7 +167,7 @@ class Walk:
         return point
 
     def step(self, point: Point, most_bytes: int) -> bool:
-        """Until a valid input has been found, any step is taken."""
+        """Until a valid input has been found, invalid steps are taken too."""
         resolved = None if point == self.point and self.resolved else self.domain.resolved(point)
         needed = self.schedule.rig.compiles(self.domain, resolved, most_bytes) if resolved else None
         if needed is None:
@@ -182,9 +182,12 @@ class Walk:
         return True
 
     def wandered(self, point: Point) -> Point:
-        """With most values ordinary, which most subjects take."""
+        """Keeps what it has met of `where`. Most else is ordinary, which most subjects take."""
+        if len(met := self.domain.met(point)) < len(self.domain.met(self.point)):
+            return self.point
+        needed = {name for each in met for name in each.parameters}
         ordinary = self.domain.ordinary(point[ARCHITECTURE])
-        unusual = [name for name in point if point[name] != ordinary[name]]
+        unusual = [name for name in point if point[name] != ordinary[name] and name not in needed]
         forgotten = self.pick.sample(unusual, max(len(unusual) - 3, 0))
         return point | {name: ordinary[name] for name in forgotten}
 
