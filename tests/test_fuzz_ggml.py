@@ -3,12 +3,18 @@
 import shlex
 import shutil
 import subprocess
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import kernspec
 from kernspec.fuzzing import lanes
+from kernspec.fuzzing.domain import domains_for
+from kernspec.fuzzing.ggml_rig import GgmlRig
+from kernspec.fuzzing.results import Setup
 from kernspec.impl import clang
+from kernspec.impl.workers import run_all
 from kernspec.proofs.cases import fields_of
 from tests.releases import STORE
 
@@ -51,6 +57,28 @@ def test_values_that_are_summed_in_f16_overflow(library):
     where = "type_K == f16 and type_V == f16"
     (finding,) = fuzzed(library, where=where, cases=300, findings=1).findings
     assert "inf" in finding.message and "data=large" in finding.replay and finding.test_file_line
+
+
+def trials_with_a_card(library, asarray):
+    """Of a sound case and of one that overflows, with a stand-in for CuPy."""
+    setup = Setup(ggml_lib=str(library), backend="cpu", ops=("FLASH_ATTN_EXT",))
+    rig = GgmlRig(setup, lambda *_: None)
+    (domain,) = domains_for(setup, rig.machine).values()
+    rig.reckoner.cupy = SimpleNamespace(asarray=asarray, tile=np.tile, lib=np.lib)
+    rig.reckoner.takes = lambda *_: True
+    cases = (f"FLASH_ATTN_EXT(nh=1,kv=256,nb=1,scale=0,data={x})" for x in ("normal", "large"))
+    return [rig.run(domain, domain.point(case, 0)).failure for case in cases]
+
+
+def out_of_memory(_):
+    raise MemoryError
+
+
+@pytest.mark.parametrize("asarray", [out_of_memory, lambda values: values + 1])
+def test_a_broken_reference_on_the_card_neither_blames_ggml_nor_excuses_it(library, asarray):
+    job = {"trials": lambda _: trials_with_a_card(library, asarray)}
+    sound, overflowing = run_all(job, lambda *_: None)["trials"]
+    assert sound is None and "inf" in overflowing.message
 
 
 def copy_of(library, folder):

@@ -152,7 +152,7 @@ class GgmlRig(Rig):
             return judged(xp.asarray(result), domain.semantics, PRECISION, values)
 
         failure = None
-        if not (on_card and self.reckoner.tried(lambda xp: judge(filled, xp) is None)):
+        if not (on_card and self.reckoner.passes(partial(judge, filled))):
             failure = judge(fill(np) if on_card else filled, np)
         main = next(filter(MAIN_KERNEL.match, self.launched), "".join(self.launched[-1:]))
         return Trial(tuple(self.launched), main, failure and failure._replace(kernel=main))
