@@ -16,6 +16,9 @@ from kernspec.fuzzing.results import Setup
 from kernspec.impl import clang
 from kernspec.impl.workers import run_all
 from kernspec.proofs.cases import fields_of
+from kernspec.proofs.ggml.cases import file_line
+from kernspec.proofs.solving.run import Tensor
+from kernspec.spec.ops.vocabulary import ElementType
 from tests.releases import STORE
 
 pytestmark = pytest.mark.xdist_group("built ggml")
@@ -110,3 +113,18 @@ def test_headers_of_another_version_are_refused(library, tmp_path):
     header.write_text(header.read_text().replace("GGML_OP_DUP,", "GGML_OP_DUP, GGML_OP_NEW,"))
     with pytest.raises(kernspec.InputError, match="was not built from the headers"):
         fuzzed(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("type", "strides", "has_line"),
+    [
+        (0, (4, 1028, 2056, 2056), True),
+        (0, (0, 1024, 2048, 4), False),  # would be read as dense
+        (0, (4, 0, 1024, 1024), False),
+        (15, (292, 292, 584, 584), False),
+    ],
+)
+def test_there_is_no_line_for_what_test_backend_ops_cannot_make(type, strides, has_line):
+    types = {0: ElementType("f32", 0, 1, 4, False), 15: ElementType("q8_K", 15, 256, 292, True)}
+    source = Tensor(type, (256, 2, 1, 1), strides)
+    assert bool(file_line(1, [], {-1: source, 0: source}, types)) == has_line

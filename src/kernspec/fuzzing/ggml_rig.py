@@ -168,4 +168,5 @@ class GgmlRig(Rig):
                 at: self.library.fields(t) for at, t in enumerate((node, *fields.src), -1) if t
             }
             shapes = {at: run.Tensor(t.type, tuple(t.ne), tuple(t.nb)) for at, t in tensors.items()}
-            return file_line(fields.op, list(fields.op_params), shapes)
+            types = {each.number: each for each in self.library.types.values()}
+            return file_line(fields.op, list(fields.op_params), shapes, types)
