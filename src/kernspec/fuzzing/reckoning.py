@@ -21,6 +21,7 @@ from kernspec.proofs.solving.space import Point
 Value = TypeVar("Value")
 HOST_SPEED = 2**31  # multiplications a second
 LAUNCHES, STARTING = 0.002, 2.0  # seconds that CuPy takes: for a case on an idle card, and at first
+SLOWEST = 0.05  # seconds; longer is compilation, which must not keep later cases off the card
 SHARE = 1 / 32  # of the card's memory, so that 16 workers leave half of it to the subject
 
 
@@ -47,7 +48,7 @@ class Reckoner:
     def passes(self, judge: Callable[[ModuleType], Failure | None]) -> bool:
         began = time.monotonic()
         is_right = self.tried(lambda cupy: judge(cupy) is None)
-        self.times.append(time.monotonic() - began)
+        self.times.append(min(time.monotonic() - began, SLOWEST))
         return bool(is_right)
 
     def tried(self, work: Callable[[ModuleType], Value]) -> Value | None:
