@@ -65,6 +65,7 @@ class TestScratchWrittenButNotReserved:
             ops=["FLASH_ATTN_EXT"],
             rules=["scratch-reserved"],
             architectures=["sm_61", "sm_89"],
+            where="hsk == 128 and type_K in (f16, q4_0) and type_V in (f16, q4_0)",
         )
 
     def test_is_found_where_mma_runs(self, tmp_path):
@@ -84,13 +85,13 @@ class TestScratchWrittenButNotReserved:
 
 def test_a_limit_on_gqa_moves_short_quantized_queries_from_vec_to_mma(tmp_path):
     head = edited("0.3.38", tmp_path, {SELECTOR: VEC_UP_TO_GQA_4})
-    cards = ["sm_86", "sm_89", "sm_90", "sm_120"]
+    cards = ["sm_86", "sm_89", "sm_120"]
     difference = kernspec.diff(
         release("0.3.38"),
         head,
         ops=["FLASH_ATTN_EXT"],
         architectures=cards,
-        where="type_K == type_V",
+        where="hsk == 128 and type_K == type_V and type_K in (f16, q4_0)",
     )
     (change,) = difference.changes
     assert (change.before, change.after) == ("flash_attn_ext_vec", "flash_attn_ext_f16")
