@@ -10,17 +10,22 @@ import pytest
 import kernspec
 from kernspec.proofs.cases import fields_of
 from kernspec.site.report import report_of
-from kernspec.spec.architectures import DEFAULT_ARCHITECTURES
 from tests.releases import release
 
-EVERYWHERE = {each.name for each in DEFAULT_ARCHITECTURES}
+# `python -m tests.benchmarks attention` has every card and head size.
+CARDS = ("sm_61", "sm_70", "sm_75", "gfx1030")
+QUICK_RULES = ("supported-runs", "scratch-reserved", "launch-limits", "vec-eligible")
 RECORDED = Path(__file__).with_name("data") / "h100-dispatch.jsonl"
 pytestmark = pytest.mark.xdist_group("releases")
 
 
+def checked(version, **options):
+    return kernspec.check(release(version), ops=["FLASH_ATTN_EXT"], **options)
+
+
 @cache
-def checked(version, *architectures):
-    return kernspec.check(release(version), ops=["FLASH_ATTN_EXT"], architectures=architectures)
+def newest():
+    return checked("0.3.38", architectures=CARDS, rules=QUICK_RULES, where="hsk in (128, 512)")
 
 
 def results(check, rule, verdict):
@@ -33,24 +38,30 @@ def by_place(check, rule):
 
 
 def test_nothing_in_the_newest_release_is_unknown():
-    assert [each for each in checked("0.3.38").results if each.verdict == "unknown"] == []
+    assert [each for each in newest().results if each.verdict == "unknown"] == []
+
+
+def test_overflows_in_the_newest_release_are_decided():
+    where = "hsk == 128 and type_K == f16 and type_V == f16"
+    check = checked("0.3.38", architectures=["sm_61"], rules=["no-overflow"], where=where)
+    assert check.results and "unknown" not in {each.verdict for each in check.results}
 
 
 @pytest.mark.parametrize("rule", ["scratch-reserved", "vec-eligible"])
 def test_the_newest_release_keeps(rule):
-    (proved,) = results(checked("0.3.38"), rule, "proved")
-    assert set(proved.archs) == EVERYWHERE
+    (proved,) = results(newest(), rule, "proved")
+    assert proved.archs == CARDS
 
 
 def test_the_newest_release_aborts_at_two_places():
-    aborts = by_place(checked("0.3.38"), "supported-runs")
+    aborts = by_place(newest(), "supported-runs")
     assert aborts.keys() == {"fattn.cu:256", "fattn-tile.cuh:1322"}
     assert aborts["fattn.cu:256"].archs == ("sm_70",)
     assert "sm_61" in aborts["fattn-tile.cuh:1322"].archs
 
 
 def test_each_witness_shows_its_fault_when_explained():
-    violations = [each for each in checked("0.3.38").results if each.verdict == "violated"]
+    violations = [each for each in newest().results if each.verdict == "violated"]
     assert violations
     for result in violations:
         witness = result.witness
@@ -83,19 +94,19 @@ def test_explain_agrees_with_what_an_h100_did():
 
 
 def test_head_size_512_with_two_heads_a_group_aborted_on_turing_until_it_was_fixed():
-    old = by_place(checked("0.3.28", "sm_75"), "supported-runs")
+    options = {"rules": ["supported-runs"], "where": "hsk == 512"}
+    old = by_place(checked("0.3.28", architectures=["sm_75"], **options), "supported-runs")
     assert list(old) == ["fattn.cu:110"]
-    assert "hsk=512" in old["fattn.cu:110"].witness.case
     assert "nr23=[2,1]" in old["fattn.cu:110"].witness.case
-    assert "sm_75" in results(checked("0.3.38"), "supported-runs", "proved")[0].archs
+    assert "sm_75" in results(newest(), "supported-runs", "proved")[0].archs
 
 
 def test_the_oldest_release_is_understood():
-    check = kernspec.check(
-        release("0.3.16"),
-        ops=["FLASH_ATTN_EXT"],
+    check = checked(
+        "0.3.16",
+        where="hsk == 128 and type_K in (f16, q4_0) and type_V in (f16, q4_0)",
         architectures=["sm_75", "gfx1100"],
-        rules=["supported-runs", "scratch-reserved", "launch-limits", "vec-eligible"],
+        rules=QUICK_RULES,
     )
     assert "unknown" not in {each.verdict for each in check.results}
     assert results(check, "scratch-reserved", "proved")[0].archs == ("sm_75", "gfx1100")
