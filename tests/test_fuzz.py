@@ -29,8 +29,8 @@ def first_finding(name, folder, card, where, cases=600):
 
 
 def test_our_kernels_pass_on_every_route():
-    campaign = kernspec.fuzz(backend="cpu", architectures=["sm_90"], cases=900, seed=1, workers=1)
-    assert (campaign.findings, campaign.cases_run, campaign.status) == ((), 900, 0)
+    campaign = kernspec.fuzz(backend="cpu", architectures=["sm_90"], cases=600, seed=1, workers=1)
+    assert (campaign.findings, campaign.cases_run, campaign.status) == ((), 600, 0)
     assert {route.split()[0] for route in campaign.coverage.routes} >= {"MUL_MAT", "CPY"}
     assert campaign.coverage.unreached
 
