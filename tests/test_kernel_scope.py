@@ -4,42 +4,12 @@ import pytest
 
 import kernspec
 from kernspec.proofs.inside import searching
-from kernspec.proofs.results import NOT_PROVED
 from kernspec.spec.errors import InputError
-from tests.example import EXAMPLE, HEADER, SELECTOR, Edit, before, edited_example, place_of
+from tests.example import EXAMPLE, SELECTOR, before, place_of
+from tests.kernel_tree import at_entry, changed, tree_with
 
 pytestmark = pytest.mark.xdist_group("kernel scope")
-SEARCHED = ["reads-in-bounds", "scratch-reserved", "index-fits", "rows-covered"]
-DECODER = """
-static void decode(const void *block, float *values, int64_t count) {
-    const signed char *bytes = block;
-    for (int at = 0; at < count; at++) values[at] = (bytes[0] + 256 * bytes[1]) * bytes[4 + at];
-}
-const struct traits *ggml_get_type_traits(enum ggml_type type) {
-    static const struct traits only = {decode};
-    return &only;
-}"""
-TRAITS = """typedef void (*ggml_to_float_t)(const void *, float *, int64_t);
-struct traits { ggml_to_float_t to_float; };
-const struct traits *ggml_get_type_traits(enum ggml_type type);"""
-WITH_KERNELS = (
-    Edit(SELECTOR, (EXAMPLE / SELECTOR).read_text(), EXAMPLE.with_name("attention.cu").read_text()),
-    Edit("src/ggml.c", '"q8_0", 32, 34', '"q8_0", 32, 36'),
-    Edit("src/ggml.c", "", DECODER),
-    before(HEADER, "size_t ggml_tensor_overhead", TRAITS),
-)
-
-
-def tree_with(folder, *edits):
-    return edited_example(folder, [*WITH_KERNELS, *edits])
-
-
-def changed(old, new):
-    return Edit(SELECTOR, old, new)
-
-
-def at_entry(code):
-    return before(SELECTOR, "    __shared__ float sums", code)
+FOOTPRINTS = ["reads-in-bounds", "scratch-reserved", "index-fits", "rows-covered"]
 
 
 @pytest.fixture
@@ -51,16 +21,13 @@ def faults(check):
     return [each for each in check.results if each.verdict == "violated"]
 
 
-def test_sound_kernels_are_proved_where_they_can_be_and_raise_no_alarm(tmp_path, short_search):
+def test_sound_kernels_are_proved(tmp_path):
     check = kernspec.check(tree_with(tmp_path), scope="kernel", architectures=["sm_89", "gfx942"])
-    assert {(each.rule, each.verdict, each.scope) for each in check.results} == {
-        *((rule, "proved", "kernel") for rule in ("kernel-present", "launch-limits")),
-        *((rule, "unknown", "kernel") for rule in SEARCHED),
+    assert {(each.rule, each.verdict, each.archs) for each in check.results} == {
+        (rule, "proved", ("sm_89", "gfx942"))
+        for rule in ("kernel-present", "launch-limits", *FOOTPRINTS)
     }
-    searched = [each for each in check.results if each.verdict == "unknown"]
-    assert all(each.reason.startswith(NOT_PROVED) for each in searched)
-    assert all("on 5 kernel instances" in each.reason for each in searched)
-    assert check.status == 3
+    assert check.status == 0
 
 
 class TestFacts:
@@ -139,7 +106,7 @@ def faulty(tmp_path_factory):
             "q.row(blockIdx.x * 4000000u / 4000000, head,",
         ),
     )
-    check = kernspec.check(tree, scope="kernel", rules=SEARCHED, architectures=["sm_89"])
+    check = kernspec.check(tree, scope="kernel", rules=FOOTPRINTS, architectures=["sm_89"])
     return tree, faults(check)
 
 

@@ -92,7 +92,7 @@ class TreeBackend(Backend):
         from kernspec.proofs.ggml.kernels import TreeKernels
         from kernspec.proofs.inside.analysis import Inside
 
-        self.kernels = self.kernels or TreeKernels(self.compiled)
+        self.kernels = self.kernels or TreeKernels(self)
         return Inside(self, self.kernels)
 
     def needs(self) -> Needs:

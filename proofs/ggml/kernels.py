@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
@@ -12,17 +13,23 @@ from kernspec.proofs.cpp.ir import rewrite
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.ggml.build import NATIVE_ARCHITECTURE
-from kernspec.proofs.ggml.compiled import HARNESS, Compiled
+from kernspec.proofs.ggml.compiled import HARNESS
 from kernspec.proofs.ggml.replay import Replay
 from kernspec.proofs.inside.entries import DeviceCode
+from kernspec.proofs.inside.launches import Launching
 from kernspec.proofs.solving.run import Run
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.errors import InputError
+from kernspec.spec.trace import Trace
+
+if TYPE_CHECKING:
+    from kernspec.proofs.ggml.backend import TreeBackend
 
 
 class TreeKernels(DeviceCode):
-    def __init__(self, compiled: Compiled) -> None:
-        self.compiled, self.replay = compiled, Replay(compiled, with_arguments=True)
+    def __init__(self, backend: "TreeBackend") -> None:
+        self.backend, self.compiled = backend, backend.compiled
+        self.replay = Replay(self.compiled, with_arguments=True)
         self.libraries: dict[Architecture, Library] = {}
         self.stubs, self.source = cache(self._stubs), cache(self._source)
         self.included: set[str] = set()  # the base names of the files that have been read
@@ -69,6 +76,16 @@ class TreeKernels(DeviceCode):
         made = device_source(source, evolve(flags, defines=defines), target, compiled.aliases(unit))
         self.included |= made.included
         return made
+
+    def follow_arguments(self) -> None:
+        from kernspec.proofs.ggml.launches import LaunchLifter  # which `explain` need not wait for
+
+        self.lifter = self.backend.lifter = LaunchLifter(
+            self.compiled, self.backend.catalogue.constants
+        )
+
+    def launching(self, trace: Trace) -> Launching:
+        return self.lifter.described[trace]
 
     def reports(self, run: Run) -> list[Report]:
         return self.replay.reports({**run.trace.inputs, "places": 1})  # type: ignore[dict-item]

@@ -1,35 +1,44 @@
 """Checks the rules of the kernel scope on one op of one build."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 from attrs import evolve
 
 from kernspec.impl.workers import Progress
-from kernspec.proofs.analysis import check_of
+from kernspec.proofs.analysis import check_of, searcher_of
 from kernspec.proofs.comparison.pairs import partner
 from kernspec.proofs.comparison.regressions import Versions
 from kernspec.proofs.comparison.sites import Sites
 from kernspec.proofs.inside.entries import DeviceCode, Entering
+from kernspec.proofs.inside.findings import Findings
 from kernspec.proofs.inside.footprints import Running
+from kernspec.proofs.inside.proving import Outcomes, Proving
 from kernspec.proofs.inside.searching import Search
-from kernspec.proofs.results import NOT_PROVED, Check, Result
+from kernspec.proofs.results import Check, Result
+from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.search import Reached
 from kernspec.proofs.solving.space import Point, Space
 from kernspec.proofs.targets import Backend, Needs, Subject
 from kernspec.proofs.verdicts import Tally
 from kernspec.proofs.witnesses import Witnesses
-from kernspec.spec.rules import Rule
-from kernspec.spec.trace import Location
+from kernspec.spec.rules import RULES, Rule
+from kernspec.spec.trace import Gap, Location
 
 FACTS = (
     "Kernel scope: a kernel's body, launch bounds and static shared memory are those of its"
     " unoptimised IR. What BLAS and CUB launch is not looked into."
 )
-RUNS = (
-    "Kernels run on the CPU, on operands that are zeros but for expert ids, row lists and a sparse"
-    " mask. Matrix and dot instructions give zero. Alignment is not checked."
+FOOTPRINTS = (
+    "Proofs about what kernels touch are for inputs whose sizes and indices fit their types, which"
+    " is what index-fits says, and whose sizes in the host's code stay below 2^64. A kernel's loops"
+    " end, and it keeps inside its own local and static shared arrays.",
+    "Expert ids and lists of rows index their tensors. No unmasked key lies beyond the limit that a"
+    " block reads from a scan of the mask.",
+    "A search runs kernels on the CPU, on operands that are zeros but for expert ids, row lists and"
+    " a sparse mask. Matrix and dot instructions give zero. Alignment is not checked.",
 )
 Newly = Callable[[Subject, Space], Reached]
 
@@ -64,10 +73,32 @@ class Inside(Backend):
 
     def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.host.assumptions(subjects)
-        yield RUNS if any(isinstance(each, Running) for each in subjects) else FACTS
+        yield from FOOTPRINTS if any(isinstance(each, Running) for each in subjects) else [FACTS]
 
 
-def search_op(
+def proofs_of(
+    backend: Inside, op: str, rules: Sequence[Rule], where: str, tally: Tally, progress: Progress
+) -> Outcomes:
+    """The tally gets what is not understood of the host. Half of its time is left to the search."""
+    outcomes, end = Outcomes(), (time.monotonic() + tally.end) / 2
+    names = [rule.name for rule in rules if rule in RULES]
+    for reason in backend.doubts(op):
+        tally.doubt(reason)
+    for subject in backend.host.subjects(op, where):
+        progress("following dispatch", 0.0)
+        lifted = subject.lift()
+        if gaps := [trace for trace in lifted.traces if any(trace.events(Gap))]:
+            searcher = searcher_of(subject, lifted, ())
+            for trace in gaps:
+                tally.decide(Prover(trace, searcher, tally.reached))
+            tally.gather(searcher, Witnesses(subject, searcher, backend.options).of)
+        for trace in lifted.traces[1:]:
+            proving = Proving(subject, backend.code, backend.code.launching(trace), outcomes)
+            proving.run(names, end, partial(progress, "proving what kernels touch"))
+    return outcomes
+
+
+def check_footprints(
     backend: Inside,
     op: str,
     rules: Sequence[Rule],
@@ -75,35 +106,28 @@ def search_op(
     seconds: float,
     progress: Progress,
     newly: Newly | None = None,
-) -> Check:
-    """The violations that runs show. On every card, all else is unknown."""
-    subjects = backend.running(op, where)
+) -> tuple[Check, Findings]:
+    """Proves what it can, and searches the kernels that are left."""
     tally = Tally(op, backend.architectures, backend.file, seconds)
-    for subject in subjects:
+    findings = Findings(tally, rules, proofs_of(backend, op, rules, where, tally, progress))
+    subjects = backend.running(op, where)
+    for subject in subjects if any(map(findings.open_on, tally.everywhere)) else ():
         search = Search(subject, rules, newly and partial(newly, subject))
-        search.run(tally.end, progress)
+        search.run(tally.end, progress, findings.open_on)
         shown = cache(Witnesses(subject, search.searcher, backend.options).of)
         for goal in search.faults():
             shown(goal)  # making one witness small often shows other faults
         search.spread(tally.end)
         tally.gather(search.searcher, shown)
-    runs, whole = sum(each.runs for each in subjects), sum(each.whole_runs for each in subjects)
-    instances = len(set().union(*(each.instances for each in subjects)))
-    cards = tuple(card.name for card in backend.architectures)
-    reason = (
-        f"{NOT_PROVED}: {runs} inputs ran on {instances} kernel instances, {whole} of them to"
-        " the end"
-    )
+        findings.searched |= {card for card, _ in subject.instances}
     has_contract = all(each.has_contract for each in subjects)
-    results = []
-    for rule in rules:
-        results += [each for each in tally.results(rule) if each.verdict in ("violated", "unknown")]
-        rest = Result(rule.name, op, rule.scope, "unknown", cards, reason, backend.file(None))
-        results.append(evolve(rest, reason=reason, cause=(reason,)))
-    return check_of(backend, subjects, (evolve(r, has_contract=has_contract) for r in results))
+    results = (
+        evolve(r, has_contract=has_contract) for rule in rules for r in findings.results(rule)
+    )
+    return check_of(backend, subjects, results), findings
 
 
-def search_since(
+def footprints_since(
     base: Inside,
     head: Inside,
     sites: Sites,
@@ -113,7 +137,7 @@ def search_since(
     seconds: float,
     progress: Progress,
 ) -> Check:
-    """Only the faults that the same input does not show at the base."""
+    """Only the faults that the same input does not show at the base, and the lost proofs."""
     versions, olds = Versions(base, head, sites), base.running(op, where)
 
     def newly(subject: Subject, space: Space) -> Reached:
@@ -127,11 +151,19 @@ def search_since(
 
         return partial(versions.new_faults, rules, at_base)
 
-    check = search_op(head, op, rules, where, seconds, progress, newly)
-    results = (
-        evolve(each, new=False, change="unchanged")
-        if each.message.startswith(NOT_PROVED)
-        else evolve(each, new=True, change="new site" if each.witness else "newly unknown")
-        for each in check.results
-    )
-    return evolve(check, results=tuple(results))
+    check, findings = check_footprints(head, op, rules, where, seconds, progress, newly)
+
+    @cache
+    def at_base() -> Findings:
+        tally = Tally(op, base.architectures, base.file, seconds)
+        return Findings(tally, rules, proofs_of(base, op, rules, where, tally, progress))
+
+    def judged(result: Result) -> Result:
+        if result.verdict == "violated":
+            return evolve(result, new=True, change="new site")
+        if result.verdict != "unknown":
+            return result
+        is_old = findings.was_searched(result) and not findings.has_lost(result, at_base())
+        return evolve(result, new=not is_old, change="unchanged" if is_old else "newly unknown")
+
+    return evolve(check, results=tuple(map(judged, check.results)))

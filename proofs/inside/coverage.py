@@ -14,7 +14,7 @@ import numpy as np
 from kernspec.proofs.cpp.device.script import Buffer, Launched
 from kernspec.proofs.inside.tensors import RESULT, Placed
 from kernspec.spec.arrays import Array
-from kernspec.spec.dependence import Dependence, Rows
+from kernspec.spec.dependence import Dependence, Every, Rows
 
 NOBODY = 0  # in place of a block's number
 
@@ -94,7 +94,7 @@ class Coverage:
         for name in (each for each in dependence.wholly if each in tensors):
             _, count, *outer = tensors[name].sizes
             indices = np.indices(outer).reshape(2, -1)
-            rows = Rows(name, (range(count), indices[0], indices[1]))
+            rows = Rows(name, (Every(count), indices[0], indices[1]))
             if gap := self.gap((), rows, tensors[name], self.blocks, spare_bytes):
                 yield gap
         if dependence.wholly:
@@ -131,8 +131,8 @@ class Coverage:
         for _, each in reads:
             is_unread[each.start - home.start : each.end - home.start] = False
         first, *others = rows.indices
-        every = np.array(first) if isinstance(first, range) else np.zeros(1, int)
-        indices = np.broadcast_arrays(0 if isinstance(first, range) else first, *others, *at[:1])[
+        every = np.arange(first.count if isinstance(first, Every) else 1)
+        indices = np.broadcast_arrays(0 if isinstance(first, Every) else first, *others, *at[:1])[
             :3
         ]
         starts = sum(index * step for index, step in zip(indices, tensor.strides[1:], strict=True))

@@ -9,6 +9,7 @@ from attrs import evolve
 from kernspec.proofs.cpp.device.facts import Facts
 from kernspec.proofs.cpp.device.library import Library
 from kernspec.proofs.cpp.native.replay import Report
+from kernspec.proofs.inside.launches import Launching
 from kernspec.proofs.solving.encoding import GLANCING
 from kernspec.proofs.solving.goals import Occasion
 from kernspec.proofs.solving.prover import is_among
@@ -44,6 +45,14 @@ class DeviceCode(ABC):
 
     @abstractmethod
     def library(self, card: Architecture) -> Library: ...
+
+    @abstractmethod
+    def follow_arguments(self) -> None:
+        """Makes the traces that are lifted from now on have `Entered` events."""
+
+    @abstractmethod
+    def launching(self, trace: Trace) -> Launching:
+        """For such a trace of a dispatch."""
 
     @abstractmethod
     def reports(self, run: Run) -> list[Report]:

@@ -1,18 +1,22 @@
-"""Looks for inputs whose kernels break a rule. It can find a violation, and never prove a rule."""
+"""Looks for inputs whose kernels break a rule, where a proof has failed."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from kernspec.impl.workers import Progress
 from kernspec.proofs.inside.choosing import Chooser, Kernels
 from kernspec.proofs.inside.footprints import Running
+from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.goals import Goal
 from kernspec.proofs.solving.search import Reached, Searcher
-from kernspec.proofs.solving.space import Space
+from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.solving.start import with_supported_ordinary
 from kernspec.spec.rules import Rule
+from kernspec.spec.terms import Bool
+from kernspec.spec.terms.nodes import Valuation
+from kernspec.spec.trace import Trace
 
 EXPLORING_RUNS = (3000, 1000)  # of the host: for the first card, and for each other
 FIRST_BATCH, LARGEST_BATCH = 8, 48  # sets of kernels that are compiled together
@@ -26,6 +30,14 @@ class Effort(NamedTuple):
     seconds: float
 
 
+class Open(NamedTuple):
+    """What proofs have left on one card."""
+
+    has: Callable[[str], bool]  # whether some rule is not proved for a kernel
+    leads: Sequence[tuple[Trace, Bool]]
+
+
+MOST_STARTS, CLIMB = 200, 400  # steps
 CODE_A_CARD, STEPS_A_CARD = 5_000_000, 600_000_000
 
 
@@ -49,18 +61,46 @@ class Search:
         code = sum(self.subject.libraries[card].loaded.values())
         return Effort(code, self.subject.steps, time.monotonic())
 
-    def run(self, end: float, progress: Progress) -> None:
+    def led_to(self, card: int, leads: Iterable[tuple[Trace, Bool]]) -> Iterator[Point]:
+        """Inputs that meet conditions on a symbolic trace, as near to known ones as can be."""
+        scout = self.chooser.searcher
+        starts = [
+            scout.space.tied(p[0])
+            for p in [[scout.space.ordinary(card)], *self.chooser.found[card].values()]
+        ]
+        for trace, lead in leads:
+            if not isinstance(lead, bool) and (
+                found := Climber(lead, scout.random).search(starts[:MOST_STARTS], CLIMB)
+            ):
+                point = scout.point_of(Valuation(found | {ARCHITECTURE: card}), trace)
+                if self.chooser.kernels(point):
+                    yield point
+
+    def run(self, end: float, progress: Progress, open_on: Callable[[int], Open | None]) -> None:
         """`end` is a reading of the monotonic clock. Small families leave the others their rest."""
         cards = self.searcher.space.architectures if self.supported else ()
         for at, card in enumerate(cards):
+            if (own := open_on(at)) is None:
+                continue
             progress(f"running kernels for {card.name}", at / len(cards))
             self.chooser.explore(at, EXPLORING_RUNS[at > 0])
-            self.searcher.examine(self.searcher.space.ordinary(at))
+            points = [self.searcher.space.ordinary(at)]
+            points += self.led_to(at, own.leads) if time.monotonic() < end else ()
+            self.subject.libraries[at].load(
+                n for each in points for n in self.chooser.kernels(each)
+            )
+            for each in points:
+                self.chooser.keep(each)
+                self.searcher.examine(each)
             code, steps, now = self.spent(at)
             limit = Effort(
                 code + CODE_A_CARD, steps + STEPS_A_CARD, now + (end - now) / len(cards[at:])
             )
-            families = sorted(self.chooser.families(at).values(), key=len)
+            kept = (
+                [k for k in each if any(map(own.has, k))]
+                for each in self.chooser.families(at).values()
+            )
+            families = sorted(filter(None, kept), key=len)
             for done, family in enumerate(families):
                 pairs = zip(self.spent(at), limit, strict=True)
                 share = Effort(*(own + (most - own) / len(families[done:]) for own, most in pairs))

@@ -59,7 +59,7 @@ def kernels_stay_inside_what_was_reserved(trace: Trace) -> Iterator[Claim]:
 
 @rule("index-fits", scope="kernel", needs=(Footprint,))
 def indices_fit_their_types(trace: Trace) -> Iterator[Claim]:
-    """No signed arithmetic in a kernel overflows, and no index loses bits in 32-bit arithmetic."""
+    """No signed arithmetic overflows, and no size or index loses bits, on the way to an address."""
     for each in trace.events(WrongIndex):
         yield Claim(False, each, f"{each.how} in {{thread}}", {"thread": each.thread})
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, cast
@@ -73,12 +74,13 @@ def check(
 def checked(targets: Sequence[Target], watcher: Watcher, request: Request) -> Check:
     """Rules that are decided in different ways have their own time and their own stored results."""
     by_op: dict[str, list[Check]] = {}
-    for scope, is_searched in dict.fromkeys(map(way_of, request.rules)):
-        rules = tuple(each for each in request.rules if way_of(each) == (scope, is_searched))
+    way_of = partial(way_to_decide, has_base=bool(targets[1:]))
+    for scope, has_footprints in dict.fromkeys(map(way_of, request.rules)):
+        rules = tuple(each for each in request.rules if way_of(each) == (scope, has_footprints))
         where = {op: w for op, w in request.where.items() if any(r.speaks_of(op) for r in rules)}
         cards = len(request.cards) if scope == "kernel" else 1
         seconds = {op: each * cards for op, each in request.seconds.items()}
-        analysis = Searching if is_searched else Regressing if targets[1:] else Checking
+        analysis = Footprints if has_footprints else Regressing if targets[1:] else Checking
         own = evolve(request, rules=rules, where=where, seconds=seconds)
         for op, parts in analysis(targets, own).run(watcher).items():
             by_op.setdefault(op, []).extend(parts)
@@ -88,9 +90,9 @@ def checked(targets: Sequence[Target], watcher: Watcher, request: Request) -> Ch
     return evolve(outcome, untouched=untouched)
 
 
-def way_of(rule: Rule) -> tuple[str, bool]:
-    """Its scope, and whether it is searched for violations, as no symbolic trace can tell."""
-    return rule.scope, Footprint in rule.needs
+def way_to_decide(rule: Rule, has_base: bool) -> tuple[str, bool]:
+    """Its scope, and whether it goes with the rules about footprints."""
+    return rule.scope, Footprint in rule.needs or (rule.scope == "kernel" and not has_base)
 
 
 class Checking(Analysis[Check]):
@@ -142,16 +144,29 @@ class Regressing(Checking):
         return outcome
 
 
-class Searching(Checking):
-    def in_scope(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
-        from kernspec.proofs.comparison.sites import Sites
-        from kernspec.proofs.inside.analysis import search_op, search_since
+class Footprints(Checking):
+    """With no base, the kernel scope's other rules share its traces."""
 
-        *base, head = cast("Sequence[Inside]", backends)
-        asked = (op, self.rules_of(op), self.request.where[op], self.request.seconds_for(op))
+    def in_scope(self, backends: Sequence[Backend], op: str, progress: Progress) -> Check:
+        from kernspec.proofs.analysis import check_op
+        from kernspec.proofs.comparison.sites import Sites
+        from kernspec.proofs.inside.analysis import check_footprints, footprints_since
+
+        *base, head = inside = cast("Sequence[Inside]", backends)
+        where, seconds = self.request.where[op], self.request.seconds_for(op)
+        own = [rule for rule in self.rules_of(op) if Footprint in rule.needs]
+        for each in inside if own else ():
+            each.code.follow_arguments()
         if base:
-            return search_since(base[0], head, Sites(*self.targets), *asked, progress)
-        return search_op(head, *asked, progress)
+            sites = Sites(*self.targets)
+            return footprints_since(base[0], head, sites, op, own, where, seconds, progress)
+        began, parts = time.monotonic(), []
+        if others := [rule for rule in self.rules_of(op) if rule not in own]:
+            parts.append(check_op(head, op, others, where, {}, seconds, progress))
+        if own:
+            left = max(began + seconds - time.monotonic(), seconds / 4)
+            parts.append(check_footprints(head, op, own, where, left, progress)[0])
+        return merge(parts)
 
 
 def merge(parts: Sequence[Check]) -> Check:

@@ -2,8 +2,10 @@
 
 import pickle
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache as memoised
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +15,15 @@ from kernspec.impl.device_side import DeviceSource
 from kernspec.impl.identity import code_digest
 from kernspec.impl.runners.offline import runtime_object
 from kernspec.proofs.cpp.device.facts import Facts, facts_of, symbols_of
+from kernspec.proofs.cpp.device.flatten import flattened
+from kernspec.proofs.cpp.device.flow import Flow
 from kernspec.proofs.cpp.device.retarget import runnable
-from kernspec.proofs.cpp.ir.module import Module
+from kernspec.proofs.cpp.ir.module import Definition, Module
 from kernspec.proofs.cpp.native.instrument import TAG_DIGITS, Object
 from kernspec.proofs.cpp.native.replay import RUNTIME, Replayer
+from kernspec.proofs.cpp.symbolic.decoding import Decoder
+from kernspec.proofs.cpp.symbolic.function import Function
+from kernspec.proofs.cpp.symbolic.program import Program
 from kernspec.spec.trace import Location
 
 RUNNER = Path(__file__).with_name("runner.cpp")
@@ -40,12 +47,19 @@ class Batch(NamedTuple):
 
 class Built(NamedTuple):
     facts: dict[str, Facts | str]
-    code: Object | None
+    code: Object | None = None
+    flat: str = ""  # IR in which each kernel is one function
+    symbols: Mapping[str, str] = {}
 
 
 def number_of(name: str) -> int:
     """By which a script names a kernel."""
     return int(cache.digest(name)[:15], 16)
+
+
+def flow_of(decoder: Decoder, symbol: str) -> tuple[Flow, Definition]:
+    definition = decoder.unit.module.definitions[symbol]
+    return Flow(Function(definition, decoder)), definition
 
 
 class Library:
@@ -58,6 +72,7 @@ class Library:
         self.homes_of, self.is_hidden, self.workers = homes_of, is_hidden, workers
         self.known: dict[str, Facts | str] = {}  # or why they are not
         self.loaded: dict[str, int] = {}  # each with its share of a batch's machine code, in bytes
+        self.flat: dict[str, Callable[[], tuple[Flow, Definition]]] = {}
         self.objects: list[Object] = []
         self.replayer: Replayer | None = None
 
@@ -95,7 +110,7 @@ class Library:
         batches = list(self.batches(n for n in new if not isinstance(self.known.get(n), str)))
         self.loaded |= dict.fromkeys(new, 0)
         with ThreadPoolExecutor(self.workers) as pool:
-            for built in pool.map(self.built, batches, [True] * len(batches)):
+            for built in pool.map(self.built, batches, ["code"] * len(batches)):
                 self.learn(built)
                 if code := built.code:
                     self.close()
@@ -103,22 +118,39 @@ class Library:
                     share = len(code.code) // len(built.facts)
                     self.loaded |= dict.fromkeys(built.facts, share)
 
-    def built(self, batch: Batch, to_run: bool = False) -> Built:
+    def flatten(self, names: Iterable[str]) -> None:
+        """Makes them ready for `flow`, unless their facts say why they cannot be."""
+        names = [n for n in names if n not in self.flat and not isinstance(self.known.get(n), str)]
+        batches = list(self.batches(set(names)))
+        with ThreadPoolExecutor(self.workers) as pool:
+            for built in pool.map(self.built, batches, ["flat"] * len(batches)):
+                self.learn(built)
+                decoder = Decoder(Program([Module(built.flat)]).units[0])
+                for name, symbol in built.symbols.items():
+                    self.flat[name] = memoised(partial(flow_of, decoder, symbol))
+        self.known |= {name: NO_SOURCE for name in names if name not in self.known}
+
+    def flow(self, name: str) -> tuple[Flow, Definition]:
+        return self.flat[name]()
+
+    def built(self, batch: Batch, form: str = "facts") -> Built:
         source, expressions = batch
-        key = cache.digest(code_digest(), source.digest, repr(expressions), str(to_run))
+        key = cache.digest(code_digest(), source.digest, repr(expressions), form)
 
         def build() -> Built:
             try:
                 text = source.ir(kernels := list(expressions.values()))
             except CompileError as error:
                 reason = f"its device side does not compile here: {error}"
-                return Built(dict.fromkeys(expressions, reason), None)
+                return Built(dict.fromkeys(expressions, reason))
             module = Module(text)
             symbols = dict(zip(expressions, symbols_of(module, kernels), strict=True))
             found = facts_of(module, symbols, self.is_hidden)
             entries = {number_of(n): s for n, s in symbols.items() if isinstance(found[n], Facts)}
-            if not (to_run and entries):
-                return Built(found, None)
+            if form == "facts" or not entries:
+                return Built(found)
+            if form == "flat":
+                return Built(found, None, flattened(text), symbols)
             return Built(found, runnable(text, entries, int(key[:TAG_DIGITS], 16), self.is_hidden))
 
         packed = cache.cached_bytes("device", key, lambda: zlib.compress(pickle.dumps(build()), 1))

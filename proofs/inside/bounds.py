@@ -1,0 +1,122 @@
+"""Proves that a launch stays inside its buffers, and that its indices fit."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from kernspec.proofs.algebra.cases import Obstacles, unproved
+from kernspec.proofs.algebra.context import Context
+from kernspec.proofs.algebra.polynomials import Leaf, Polynomial
+from kernspec.proofs.algebra.unwrapping import unwrapped
+from kernspec.proofs.cpp.device.flatten import SHARED_START
+from kernspec.proofs.cpp.device.footprint import Obligation, Threads, Touch
+from kernspec.proofs.inside.digits import of_inputs
+from kernspec.proofs.inside.launches import Entered, Window
+from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, regions_of
+from kernspec.spec.terms import Bool, all_of, either, implies, negate
+from kernspec.spec.terms.nodes import Choice, Table
+
+FAR = 1 << 43  # bytes; the buffers of one owner lie further apart than that
+proved: set[object] = set()  # many instances have the same claims in the same contexts
+
+
+class Doubt(NamedTuple):
+    about: Touch | Obligation | None
+    reason: str
+    lead: Bool = True  # what an input that shows a fault there would meet
+
+
+def is_elsewhere(offset: Polynomial) -> bool:
+    return abs(offset.constant) >= FAR
+
+
+def open_bases(offset: Polynomial) -> list[Polynomial]:
+    """The choices between buffers that an address has left."""
+    choices = (
+        e for e in offset.atoms if isinstance(e, Leaf) and isinstance(e.term, Choice | Table)
+    )
+    scaled = ((each, abs(offset.terms.get((each.rank,), 0))) for each in choices)
+    return [each.alone for each, scale in scaled if regions_of(each.term * scale) - {0, None}]
+
+
+def inside(touch: Touch, windows: Sequence[Window], context: Context) -> Obstacles:
+    address, obstacles, bases = context.of(touch.address), list[Polynomial](), list[Polynomial]()
+    offsets = [(address - context.of(each.start), each) for each in windows]
+    for offset, window in sorted(offsets, key=lambda each: uncancelled(each[0])):
+        if own := open_bases(offset):
+            bases += own
+        elif not is_elsewhere(offset) and not (obstacles and uncancelled(offset)):
+            room = context.of(window.size) - offset - context.of(touch.size)
+            if (left := unproved(context, offset, room)) is None:
+                return None
+            obstacles += left  # type: ignore[arg-type]
+    return [*obstacles, *bases] if obstacles else [*open_bases(address), *bases]
+
+
+def uncancelled(offset: Polynomial) -> int:
+    """Terms that no thread's index enters. From the start of the right buffer there is none."""
+    return sum(1 for monomial in offset.terms if monomial and of_inputs(monomial) == monomial)
+
+
+class Bounds:
+    def __init__(self, layout: Layout, entered: Entered, threads: Threads, premises: Premises):
+        self.layout, self.entered, self.threads, self.premises = layout, entered, threads, premises
+        own = [*entered.windows, Window(SHARED_START, entered.launch.shared)]
+        self.windows = [
+            *layout.windows,
+            *(Window(unwrapped(each.start), unwrapped(each.size)) for each in reversed(own)),
+        ]
+
+    def of_operands(self) -> Iterator[Doubt]:
+        for touch in self.threads.touches:
+            own = regions_of(touch.address, touch.when)
+            if not touch.writes and own & {None, 0, *self.layout.operand_regions}:
+                yield from self.doubts(touch)
+            elif touch.writes and (is_limit := is_key_limit(self.entered, touch)) is not False:
+                holds = touch.value is not None and self.layout.key_limit(touch.value)
+                if not self.holds(Obligation(touch.when, implies(is_limit, holds))):
+                    yield Doubt(touch, "a limit on the keys may break its contract")
+
+    def of_scratch(self) -> Iterator[Doubt]:
+        for touch in self.threads.touches:
+            if touch.writes or regions_of(touch.address, touch.when) - {
+                0,
+                *self.layout.operand_regions,
+            }:
+                yield from self.doubts(touch)
+
+    def of_indices(self) -> Iterator[Doubt]:
+        """A run shows only what happens in the kernel, so its arguments come last."""
+        given = all_of(each.holds for each in self.threads.indices if each.is_given)
+        for each in sorted(self.threads.indices, key=lambda each: each.is_given):
+            if not self.holds(each):
+                what = (
+                    "an argument may not fit its type" if each.is_given else "an index may overflow"
+                )
+                yield Doubt(each, what, all_of([given, each.when, negate(each.holds)]))
+
+    def holds(self, obligation: Obligation) -> bool:
+        context = self.premises.context([obligation.holds], obligation.when)
+        if (key := (context.conditions, obligation.holds)) not in proved:
+            if not self.premises.cases.holds(context, obligation.holds):
+                return False
+            proved.add(key)
+        return True
+
+    def doubts(self, touch: Touch) -> Iterator[Doubt]:
+        own = regions_of(touch.address, touch.when) - {0}
+        windows = tuple(
+            each
+            for each in self.windows
+            if own & regions_of(each.start) and (each.is_writable or not touch.writes)
+        )
+        about = [touch.address, touch.size, *(term for each in windows for term in each[:2])]
+        context = self.premises.context(about, touch.when)
+        if (key := (context.conditions, touch.address, touch.size, windows)) not in proved:
+            if self.premises.cases.proves(context, partial(inside, touch, windows)):
+                proved.add(key)
+            else:
+                end = touch.address + touch.size
+                outside = (either(touch.address < w.start, end > w.start + w.size) for w in windows)
+                what = f"a {'write' if touch.writes else 'read'} may leave its buffer"
+                yield Doubt(touch, what, all_of([touch.when, *outside]))

@@ -1,0 +1,152 @@
+"""What a proof about a launch may take for granted: the host's conditions, and contracts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+from kernspec.proofs.algebra.cases import Cases
+from kernspec.proofs.algebra.context import Context, context_of
+from kernspec.proofs.algebra.literals import Literals, is_disjunction
+from kernspec.proofs.algebra.polynomials import level_of, variables_in
+from kernspec.proofs.algebra.unwrapping import narrow_wraps, unwrapped
+from kernspec.proofs.cpp.device.footprint import Threads, Touch
+from kernspec.proofs.cpp.recorder import regions
+from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window
+from kernspec.proofs.inside.tensors import RESULT
+from kernspec.proofs.solving.encoding import GLANCING
+from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
+from kernspec.spec.dependence import Dependence, key_limit
+from kernspec.spec.terms import Bool, Condition, Int, Variable, all_of, any_of, both, implies
+from kernspec.spec.terms.choices import table
+from kernspec.spec.terms.nodes import Node, nodes_under
+
+# Terms that a condition may bring to a claim, to count as being about the same things.
+NEW_TERMS, NEW_TERMS_OF_A_DISJUNCTION = 5, 24
+MANY_DISJUNCTIONS = 16
+
+
+@cache
+def terms_in(term: Int | Bool) -> frozenset[Node]:
+    return frozenset(nodes_under(term))
+
+
+@cache
+def regions_of(address: Int, given: Bool = True) -> frozenset[int | None]:
+    return frozenset(at for when, at, _ in regions(address) if both(when, given) is not False)
+
+
+def lies_with(address: Int, start: Int) -> Bool:
+    """That two addresses are derived from the same buffer."""
+    pairs = ((a, b) for a in regions(address) for b in regions(start))
+    return any_of(both(a[0], b[0]) for a, b in pairs if a[1] and a[1] == b[1])
+
+
+class Layout:
+    """An op's tensors by name, in plain arithmetic."""
+
+    def __init__(self, launching: Launching, dependence: Dependence) -> None:
+        self.trace, self.dependence = launching.trace, dependence
+        names = {-1: RESULT, **dict(enumerate(dependence.operands))}
+        self.tensors: Mapping[str, Operand] = {
+            names.get(index, f"source {index}"): Operand(
+                unwrapped(each.when),
+                unwrapped(each.address),
+                each.type,
+                tuple(map(unwrapped, each.sizes)),
+                tuple(map(unwrapped, each.strides)),
+                unwrapped(each.reserved) if index >= 0 else 0,
+            )
+            for index, each in launching.tensors.items()
+        }
+        operands = [each for name, each in self.tensors.items() if name != RESULT]
+        self.windows = [Window(each.address, each.reserved, False) for each in operands]
+        self.operand_regions = {r for each in operands for r in regions_of(each.address)} - {0}
+
+    def key_limit(self, value: Int) -> Bool:
+        return key_limit(value, self.trace.inputs, self.trace.constants["kv_stride"])
+
+    def contracts(self, entered: Entered, threads: Threads) -> Iterator[Bool]:
+        """On the integers that a launch reads."""
+        for touch in threads.touches:
+            if isinstance(value := touch.value, Variable) and not touch.writes:
+                if (is_limit := is_key_limit(entered, touch)) is not False:
+                    yield implies(is_limit, self.key_limit(value))
+                for name, (other, axis) in self.dependence.indexes.items():
+                    if name in self.tensors:
+                        is_index = both(value >= 0, value < self.tensors[other].sizes[axis])
+                        own = self.tensors[name]
+                        yield implies(
+                            both(own.when, lies_with(touch.address, own.address)), is_index
+                        )
+
+
+def is_key_limit(entered: Entered, touch: Touch) -> Bool:
+    return any_of(
+        both(unwrapped(each.holds_key_limits), lies_with(touch.address, unwrapped(each.start)))
+        for each in entered.windows
+        if each.holds_key_limits is not False
+    )
+
+
+class Premises:
+    """Of the runs that get to one launch."""
+
+    def __init__(self, literals: Literals, arguments: Iterable[Int], more: Iterable[Bool]) -> None:
+        """A condition that rests on a narrowing is dropped, unless an argument does too: the host
+        may well test whether a value fits. `more` are about the kernel's own variables."""
+        self.cases = Cases(cache(self.is_ruled_out))
+        assumed = frozenset().union(*map(narrow_wraps, arguments))
+        kept = (e for e in (*literals.plain, *literals.open) if narrow_wraps(e) <= assumed)
+        self.known = [each for each in map(unwrapped, kept) if each is not True]
+        self.more = [each for each in more if each is not True]
+        self.all = [*self.known, *self.more]
+
+    def context(self, about: Iterable[Int | Bool], *given: Bool) -> Context:
+        """With the conditions that speak of the same things."""
+        own = set[Node]().union(*map(terms_in, (*about, *given)))
+        chosen = {each for each in self.more if any(map(level_of, variables_in(each) & own))}
+        own.update(*map(terms_in, chosen))
+        for _ in range(2):
+            for each in self.known:
+                terms = terms_in(each)
+                most = NEW_TERMS_OF_A_DISJUNCTION if is_disjunction(each) else NEW_TERMS
+                if (new := len(terms - own)) <= most and new < len(terms):
+                    chosen.add(each)
+            own.update(*(terms_in(each) for each in chosen if not is_disjunction(each)))
+        return context_of(frozenset(chosen.union(given) - {True}))
+
+    def is_ruled_out(self, conditions: frozenset[Bool]) -> bool:
+        return is_impossible(all_of([*self.known, *conditions]), GLANCING)
+
+
+def literals_of(facts: Iterable[Bool]) -> Literals:
+    """Without those that are only about the environment."""
+    literals = Literals(
+        f for f in facts if f is False or any(v.name[0] != "$" for v in variables_in(f))
+    )
+    pinned = list(single_values(literals))
+    return Literals([*literals.plain, *literals.open, *pinned]) if pinned else literals
+
+
+@cache
+def is_plain(node: Node | int) -> bool:
+    """Whether a condition only compares inputs with constants."""
+    if isinstance(node, Variable):
+        return node.name[0] not in "$?"
+    return isinstance(node, Condition) and all(map(is_plain, node.operands()))
+
+
+def single_values(literals: Literals) -> Iterator[Bool]:
+    """The last arm of a long switch is told only by what the others are not."""
+    disjunctions = list(filter(is_plain, literals.open))
+    if len(disjunctions) < MANY_DISJUNCTIONS or literals.is_void:
+        return
+    model = solve(known := all_of([*filter(is_plain, literals.plain), *disjunctions]))
+    if isinstance(model, Outcome):
+        yield from [False] * (model is Outcome.IMPOSSIBLE)
+        return
+    counts = Counter(variable for each in disjunctions for variable in variables_in(each))
+    for variable in (each for each, count in counts.items() if count >= MANY_DISJUNCTIONS):
+        term = table(variable, variable.values) if variable.values else variable
+        if is_impossible(both(known, term != model(variable))):
+            yield term == model(variable)

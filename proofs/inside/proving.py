@@ -1,0 +1,251 @@
+"""Proves the rules about footprints for each kernel that an op launches, on each card."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
+from itertools import chain, islice
+from typing import NamedTuple
+
+from attrs import define, field
+
+from kernspec.proofs.algebra.literals import Literals
+from kernspec.proofs.algebra.unwrapping import unwrapped
+from kernspec.proofs.cpp.device.facts import Facts
+from kernspec.proofs.cpp.device.footprint import Follower, Threads
+from kernspec.proofs.cpp.ir.syntax import NotUnderstood
+from kernspec.proofs.inside.bounds import Bounds, Doubt
+from kernspec.proofs.inside.covering import Covering, Stage
+from kernspec.proofs.inside.entries import DeviceCode, launched_on
+from kernspec.proofs.inside.launches import Entered, Launching
+from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, literals_of, regions_of
+from kernspec.proofs.inside.stages import Chain, avoids, chains_to, facts_along, work_along
+from kernspec.proofs.results import OUT_OF_TIME
+from kernspec.proofs.solving.encoding import GLANCING, PATIENT
+from kernspec.proofs.solving.prover import is_among
+from kernspec.proofs.solving.reach import Reach
+from kernspec.proofs.solving.smt import is_impossible
+from kernspec.proofs.solving.space import ARCHITECTURE
+from kernspec.proofs.targets import Subject
+from kernspec.spec.dependence import DEPENDENCES, Dependence
+from kernspec.spec.terms import Bool, Variable, all_of, both
+from kernspec.spec.trace import Frame, Location, Trace, without_template_arguments
+
+ROWS = "rows-covered"
+BOUNDS: dict[str, Callable[[Bounds], Iterator[Doubt]]] = {
+    "reads-in-bounds": Bounds.of_operands,
+    "scratch-reserved": Bounds.of_scratch,
+    "index-fits": Bounds.of_indices,
+}
+PROVABLE = (*BOUNDS, ROWS)
+OTHER_WORK = "work that is no kernel"  # in place of a family's name
+MOST_CHAINS = 8  # of calls to one launch
+MOST_LEADS = 3  # for one family and rule
+
+
+class Failure(NamedTuple):
+    at: Location | None
+    reason: str
+    leads: tuple[tuple[Trace, Bool], ...] = ()  # conditions on inputs that may show a fault
+
+
+@define
+class Outcome:
+    """Of one rule for the instances of one template on one card."""
+
+    origin: Location | None = None
+    proved: set[str] = field(factory=set)  # at the launches that were tried
+    failures: dict[str, Failure] = field(factory=dict)
+    is_given_up: bool = False  # so that some instances were not tried
+
+    def has_no_proof(self, instance: str) -> bool:
+        return self.is_given_up or instance in self.failures
+
+
+Outcomes = dict[tuple[str, str, int], Outcome]  # by rule, family and card
+
+
+class Followed(NamedTuple):
+    threads: Threads
+    places: dict[object, Location | None]
+
+
+class Proving:
+    """Of one trace. A family is given up for a rule if its first and last instances fail."""
+
+    def __init__(
+        self, subject: Subject, code: DeviceCode, launching: Launching, outcomes: Outcomes
+    ) -> None:
+        self.subject, self.code, self.outcomes = subject, code, outcomes
+        self.trace, self.cards = launching.trace, subject.space.architectures
+        self.layout = Layout(launching, DEPENDENCES.get(subject.space.op.name, Dependence()))
+        self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
+        self.followed, self.known = cache(self._followed), cache(self._known)
+        self.launches = list(self.trace.events(Entered))
+        main = [each for each in self.launches if subject.does_main_work(each.launch.kernel)]
+        self.anchors = frozenset(main or self.launches)
+
+    def run(self, rules: Collection[str], end: float, progress: Callable[[float], None]) -> None:
+        """`end` is a reading of the monotonic clock."""
+        for card, names in enumerate(launched_on(self.trace, len(self.cards))):
+            progress(card / len(self.cards))
+            families: dict[str, list[Entered]] = {}
+            for each in (each for each in self.launches if each.launch.kernel.name in names):
+                families.setdefault(family_of(each), []).append(each)
+            is_possible = cache(partial(self.is_possible, card))
+            ends = [
+                next(filter(is_possible, own[::step]), None)
+                for own in families.values()
+                for step in (1, -1)
+            ]
+            firsts = [each for each in dict.fromkeys(ends) if each]
+            self.prove_all(firsts, card, rules, end)
+            others: list[Entered] = []
+            for family, own in families.items():
+                waiting = [each for each in own if each not in firsts]
+                for rule in rules:
+                    outcome = self.outcomes.get((rule, family, card))
+                    if outcome and not outcome.proved and any(map(is_possible, waiting)):
+                        outcome.is_given_up = True
+                others += (e for e in waiting if self.open_rules(e, card, rules) and is_possible(e))
+            self.prove_all(others, card, rules, end)
+            is_idle = both(avoids(self.trace.root, self.anchors), self.is_on(card))
+            if ROWS in rules and not is_impossible(is_idle, PATIENT):
+                failure = Failure(None, "no kernel of the target's may do the work")
+                self.outcomes[ROWS, OTHER_WORK, card] = Outcome(failures={"": failure})
+
+    def prove_all(
+        self, launches: Sequence[Entered], card: int, rules: Collection[str], end: float
+    ) -> None:
+        if time.monotonic() < end:
+            self.libraries[card].flatten(each.launch.kernel.name for each in launches)
+        for each in launches:
+            self.prove(each, card, rules, time.monotonic() < end)
+
+    def is_on(self, card: int) -> Bool:
+        return is_among(self.trace.inputs[ARCHITECTURE], (card,))
+
+    def is_possible(self, card: int, entered: Entered) -> bool:
+        return any(self.places(entered, card))
+
+    def open_rules(self, entered: Entered, card: int, rules: Collection[str]) -> list[str]:
+        name = entered.launch.kernel.name
+        own = (each for each in rules if each != ROWS or entered in self.anchors)
+        outcomes = ((rule, self.outcomes.get((rule, family_of(entered), card))) for rule in own)
+        return [rule for rule, outcome in outcomes if not (outcome and outcome.has_no_proof(name))]
+
+    def places(self, entered: Entered, card: int) -> Iterator[tuple[tuple[Frame, int], Literals]]:
+        for place in self.trace.places[entered]:
+            if not (known := self.known(place, card)).is_void:
+                yield place, known
+
+    def _known(self, place: tuple[Frame, int], card: int) -> Literals:
+        return literals_of([*self.reach.facts(*place), self.is_on(card)])
+
+    def _followed(self, entered: Entered, card: int, role: str) -> Followed | str:
+        name, library = entered.launch.kernel.name, self.libraries[card]
+        library.flatten([name])
+        if isinstance(facts := library.known[name], str):
+            return facts
+        try:
+            flow, definition = library.flow(name)
+            warp_size = self.cards[card].warp_size
+            follower = Follower(
+                flow, definition, entered.launch, entered.arguments, warp_size, role
+            )
+            sets_limits = any(each.holds_key_limits is not False for each in entered.windows)
+            return Followed(follower.follow(sets_limits), dict(follower.places))  # type: ignore[arg-type]
+        except NotUnderstood as error:
+            return str(error)
+
+    def prove(self, entered: Entered, card: int, rules: Collection[str], has_time: bool) -> None:
+        name = entered.launch.kernel.name
+        facts = self.libraries[card].known.get(name)
+        if isinstance(facts, Facts) and facts.is_stub:
+            return  # no thread gets anywhere
+        for rule in self.open_rules(entered, card, rules):
+            outcome = self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
+            outcome.origin = facts.origin if isinstance(facts, Facts) else outcome.origin
+            followed = self.followed(entered, card, "") if has_time else OUT_OF_TIME
+            if isinstance(followed, str):
+                outcome.failures[name] = Failure(outcome.origin, followed)
+            elif doubts := list(
+                islice(self.doubts(rule, entered, card, followed.threads), MOST_LEADS)
+            ):
+                at = followed.places.get(doubts[0].about) or outcome.origin
+                leads = tuple((self.trace, each.lead) for each in doubts)
+                outcome.failures[name] = Failure(at, doubts[0].reason, leads)
+            else:
+                outcome.proved.add(name)
+
+    def doubts(self, rule: str, entered: Entered, card: int, threads: Threads) -> Iterator[Doubt]:
+        """Those of the first place that has any."""
+        for place, known in self.places(entered, card):
+            found: Iterator[Doubt]
+            premises = self.premises(known, entered, threads)
+            if rule == ROWS:
+                found = islice(self.uncovered(entered, place, card, threads), 1)
+            else:
+                found = BOUNDS[rule](Bounds(self.layout, entered, threads, premises))
+            if first := next(found, None):
+                premises.cases.give_up()  # further doubts are only leads
+                facts = all_of(premises.all)
+                yield from (e._replace(lead=both(facts, e.lead)) for e in chain([first], found))
+                return
+
+    def premises(self, known: Literals, entered: Entered, threads: Threads) -> Premises:
+        more = [*threads.invariants, *self.layout.contracts(entered, threads)]
+        return Premises(known, threads.arguments, more)
+
+    def uncovered(
+        self, entered: Entered, place: tuple[Frame, int], card: int, threads: Threads
+    ) -> Iterator[Doubt]:
+        ways = list(islice(chains_to(self.reach, *place), MOST_CHAINS + 1))
+        if ways[MOST_CHAINS:]:
+            yield Doubt(None, "too many calls lead to it")
+        for way in ways[:MOST_CHAINS]:
+            known = (
+                literals_of([*facts_along(way), self.is_on(card)])
+                if ways[1:]
+                else self.known(place, card)
+            )
+            if not known.is_void:
+                yield from self.covering(entered, way, known, card, threads).doubts()
+
+    def covering(
+        self, entered: Entered, way: Chain, known: Literals, card: int, threads: Threads
+    ) -> Covering:
+        premises = self.premises(known, entered, threads)
+        facts = all_of([*known.plain, *known.open])
+        work, position = work_along(
+            way, known, lambda when: is_impossible(both(facts, when), GLANCING)
+        )
+        stages = [
+            Stage(unwrapped(when), handed(each), partial(self.stage, each, card, at - position))
+            if isinstance(each, Entered)
+            else Stage(unwrapped(when), frozenset([None]), lambda: None)
+            for at, (when, each) in enumerate(work)
+        ]
+        limits = [
+            touch.value
+            for touch in threads.touches
+            if isinstance(touch.value, Variable) and is_key_limit(entered, touch) is not False
+        ]
+        types = dict(self.subject.space.types)
+        return Covering(
+            self.layout, stages, position, premises, limits, types, self.code.spare_bytes
+        )
+
+    def stage(self, entered: Entered, card: int, distance: int) -> Threads | None:
+        role = "" if distance == 0 else "earlier " if distance < 0 else "later "
+        followed = self.followed(entered, card, role)
+        return None if isinstance(followed, str) else followed.threads
+
+
+def family_of(entered: Entered) -> str:
+    return without_template_arguments(entered.launch.kernel.name)
+
+
+@cache
+def handed(entered: Entered) -> frozenset[int | None]:
+    words = (value for size, value in entered.arguments.cells().values() if size == 8)
+    return frozenset(region for each in words for region in regions_of(each) if region)

@@ -1,0 +1,130 @@
+"""A search skips what is proved, so a fault must never get a proof.
+
+One tree has an instance of its kernel for each edit. The count of multiprocessors picks it, which
+leaves every size free. Many of these faults need inputs that no search would come upon.
+"""
+
+import math
+
+import pytest
+
+from kernspec.proofs.inside.analysis import proofs_of
+from kernspec.proofs.inside.proving import PROVABLE
+from kernspec.proofs.verdicts import Tally
+from kernspec.spec.rules import RULES
+from kernspec.targets import cards_named, open_target
+from tests.example import SELECTOR
+from tests.kernel_tree import changed, tree_with
+
+pytestmark = pytest.mark.xdist_group("footprint proofs")
+READS, SCRATCH, FITS, ROWS = PROVABLE
+KEY, STEP = "split * blockDim.y + threadIdx.y", "gridDim.y * blockDim.y"
+K_ROW, V_ROW = (f"{name}.row(key, shared_head, sequence)" for name in "kv")
+MASKED, STORE = "mask.row(query, head, sequence)", "row * head_size + at"
+BODY = "        if (mask.data)"
+
+# The rule that an edit breaks, and what takes the place of an expression or comes before BODY.
+EDITS = [
+    (None, BODY, ""),
+    (None, K_ROW, "k.row(k.ne[1] - 1 - (k.ne[1] - 1 - key), head / sizes.y, sequence)"),
+    (None, BODY, "if (key >= k.ne[1]) sum += k.data[-1];"),
+    (READS, "key < k.ne[1]", "key <= k.ne[1]"),
+    (READS, "key < k.ne[1]", "key - threadIdx.y < k.ne[1]"),
+    (READS, MASKED, "mask.row(query + 1, head, sequence)"),
+    (READS, MASKED, "mask.data + query * mask.nb[1] + sequence * mask.nb[3]"),
+    (READS, K_ROW, f"{K_ROW} + 1"),
+    (READS, K_ROW, f"{K_ROW} - (key == 0 && head + sequence == 0 && k.ne[1] == 999999)"),
+    (READS, K_ROW, "k.data + key * k.nb[1] + head * k.nb[2]"),
+    (READS, V_ROW, "v.data + key * k.nb[1]"),
+    (READS, V_ROW, "v.row(short(key), shared_head, sequence)"),
+    (READS, V_ROW, f"{V_ROW} + int(sum)"),
+    (READS, BODY, "for (int at = 1; at < k.ne[1]; at *= 2) sum += k.data[2 * at * k.nb[1]];"),
+    (READS, BODY, "{ int at = 0; while (k.data[at]) at++; sum += at; }"),
+    (
+        READS,
+        BODY,
+        "{ int at = 0; while (at < k.ne[1]) at++; sum += k.data[at * k.nb[1]]; }",
+    ),
+    (READS, BODY, "if (k.ne[1] == 4242) sum += mask.data[0];"),
+    (SCRATCH, STORE, "row * head_size + at + 1"),
+    (SCRATCH, STORE, "row * head_size + at - (gridDim.x == 9999)"),
+    (SCRATCH, STORE, "(row + split) * head_size + at"),
+    (SCRATCH, BODY, "if (key == 77777) *(char *) k.data = 0;"),
+    (SCRATCH, BODY, "if (key == 77777) atomicAdd(out - 1, 1.0f);"),
+    (SCRATCH, BODY, "{ extern __shared__ float more[]; more[0] = sum; }"),
+    (FITS, BODY, "sum += k.data[key * head * 64 % 2];"),
+    (FITS, K_ROW, "k.data + int(key * k.nb[1])"),
+    (FITS, K_ROW, "k.data + unsigned(key) * 8192u"),
+    (ROWS, STEP, f"2 * {STEP}"),
+    (ROWS, KEY, f"{KEY} + 1"),
+    (ROWS, KEY, "threadIdx.y"),
+    (ROWS, "key < k.ne[1]", "key < k.ne[1] - 1"),
+    (ROWS, "key < k.ne[1]", "key < k.ne[1] / 2 * 2"),
+    (ROWS, "key < k.ne[1]", "key < k.ne[1] && key < 1000000"),
+    (ROWS, BODY, "if (sum > 5) break;"),
+    (ROWS, BODY, "if (key == 70000) break;"),
+    (ROWS, BODY, "if (key == 70000) continue;"),
+    (ROWS, BODY, "if (key == 70000) key += 4;"),
+    (ROWS, BODY, "if (threadIdx.x == 31 && query == 9999) return;"),
+    (ROWS, K_ROW, "k.row(key, head, sequence)"),
+    (ROWS, K_ROW, "k.row(key, shared_head, sequence % 32)"),
+    (ROWS, V_ROW, "v.row(key & ~65536, shared_head, sequence)"),
+    (ROWS, V_ROW, K_ROW),
+    (ROWS, MASKED, "mask.row(query / 2, head, sequence)"),
+    (ROWS, "threadIdx.x * scheduled", "threadIdx.x % 31 * scheduled"),
+    (ROWS, "at < head_size", "at < head_size - (query == 9999)"),
+    (ROWS, "blockIdx.z % sizes.x", "blockIdx.z % sizes.x % 4096"),
+]
+
+
+def with_every_edit(code):
+    """Of the kernel's source."""
+    for old in dict.fromkeys(old for _, old, _ in EDITS):
+        assert code.count(old) == 1, old
+        code = code.replace(old, f"@{hash(old)}@")
+    for old in dict.fromkeys(old for _, old, _ in EDITS):
+        own = [(at, new) for at, (_, each, new) in enumerate(EDITS) if each == old]
+        if old == BODY:
+            new = "".join(f"if constexpr (edit == {at}) {{ {new} }}\n" for at, new in own) + old
+        else:
+            new = f"({''.join(f'edit == {at} ? ({new}) : ' for at, new in own)}({old}))"
+        code = code.replace(f"@{hash(old)}@", new)
+    return code
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    tree = tree_with(
+        tmp_path_factory.mktemp("edits"),
+        changed(
+            "ggml_type type>\n__launch_bounds__", "ggml_type type, int edit>\n__launch_bounds__"
+        ),
+        changed("ggml_type type> static void run", "ggml_type type, int edit> static void run"),
+        changed("rows<head_size, type><<<", "rows<head_size, type, edit><<<"),
+        changed(
+            "(K->ne[0] == 64 || K->ne[0] == 128)", "K->ne[0] == 64 && K->type == GGML_TYPE_F16"
+        ),
+    )
+    code = (tree / SELECTOR).read_text().partition("    const bool is_small")[0]
+    for at in range(1, len(EDITS)):
+        run = f"run<64, GGML_TYPE_F16, {at}>(context, dst)"
+        code += f"    if (ggml_cuda_info().multiprocessors == {at}) return {run};\n"
+    (tree / SELECTOR).write_text(
+        with_every_edit(code) + "run<64, GGML_TYPE_F16, 0>(context, dst); }"
+    )
+    rules = [each for each in RULES if each.scope == "kernel" and each.name in PROVABLE]
+    with next(open_target(tree).backends(cards_named(["sm_89"]), {}, 1)) as backend:
+        inside, op = backend.inside(), "FLASH_ATTN_EXT"
+        inside.code.follow_arguments()
+        tally = Tally(op, backend.architectures, backend.file, math.inf)
+        found = proofs_of(inside, op, rules, "", tally, lambda *_: None)
+    return {rule: found[rule, "flash_attn_ext_rows", 0] for rule in PROVABLE}
+
+
+@pytest.mark.parametrize("at", range(len(EDITS)))
+def test_only_a_sound_instance_is_proved(outcomes, at):
+    name, broken = f"flash_attn_ext_rows<64, (ggml_type)1, {at}>", EDITS[at][0]
+    if broken:
+        assert "may" in outcomes[broken].failures[name].reason
+    else:
+        assert all(name in e.proved and name not in e.failures for e in outcomes.values())
