@@ -85,8 +85,7 @@ class Context:
             for fact in facts:
                 self.inequalities.add(fact)
             for fact in facts:
-                if (top := fact.top) and top not in self.values and self.pins(fact, top):
-                    self.solve(top.alone - top.low)
+                self.pin(fact)
             self.forget()
 
     @property
@@ -96,12 +95,17 @@ class Context:
     def assuming(self, *conditions: Bool) -> "Context":
         return context_of(self.conditions.union(conditions) - {True})
 
-    def pins(self, fact: Polynomial, atom: Atom) -> bool:
-        """Whether a fact leaves an atom only its least value, as in a loop that runs once."""
+    def pin(self, fact: Polynomial) -> None:
+        """Defines an atom that a fact leaves one value, as in a loop that runs once."""
+        if (atom := fact.top) is None or atom in self.values:
+            return
         scale, rest = fact.split(atom)
-        if scale.high > 0 or scale.top is atom or not (atom.level or len(fact.atoms) == 1):
-            return False
-        return self.inequalities.shows(-(scale * (atom.low + 1) + rest) - 1)
+        if fact.high == 0 and len(fact.atoms) == 1:
+            self.solve(fact)
+        elif atom.level and scale.high <= 0 and scale.top is not atom:
+            second = scale * (atom.low + 1) + rest
+            if self.inequalities.shows(-second - 1):
+                self.solve(atom.alone - atom.low)
 
     def forget(self) -> None:
         self.polynomials.clear()
