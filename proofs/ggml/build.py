@@ -11,13 +11,13 @@ from attrs import frozen
 from kernspec.impl.cache import cached_bytes, digest, folder_with
 from kernspec.impl.clang import Flags
 from kernspec.proofs.ggml import cmake
+from kernspec.proofs.ggml.names import SWITCHES
 from kernspec.proofs.ggml.recipe import Library, Recipe, read_recipe
 from kernspec.proofs.ggml.tree import Tree
 from kernspec.spec.architectures import Architecture, Vendor
 from kernspec.spec.errors import InputError, known
 
 NATIVE_ARCHITECTURE = "kernspec_compiled_architecture()"
-SWITCHES: dict[Vendor, str] = {"cuda": "GGML_CUDA", "hip": "GGML_HIP"}
 CMAKE_OPTIONS = {
     *("CMAKE_BUILD_TYPE", "CMAKE_CUDA_ARCHITECTURES", "CMAKE_HIP_ARCHITECTURES"),
     *("GPU_TARGETS", "AMDGPU_TARGETS"),
@@ -50,8 +50,8 @@ def configure(
     builds = []
     for vendor in dict.fromkeys(each.vendor for each in architectures):
         cards = [each for each in dict.fromkeys(architectures) if each.vendor == vendor]
-        if not _is_on(options.get(SWITCHES[vendor], "ON")):
-            raise InputError(f"{cards[0].name} cannot be checked with {SWITCHES[vendor]} off")
+        for switch in (each for each in SWITCHES[vendor] if not _is_on(options.get(each, "ON"))):
+            raise InputError(f"{cards[0].name} cannot be checked with {switch} off")
         recipes = _cached_recipes(tree, cards, options)
         for recipe in dict.fromkeys(recipes):
             alike = tuple(card for card, own in zip(cards, recipes, strict=True) if own == recipe)
@@ -66,7 +66,7 @@ def _is_on(value: str) -> bool:
 def _cached_recipes(
     tree: Tree, cards: list[Architecture], options: Mapping[str, str]
 ) -> list[Recipe]:
-    code = [Path(__file__).with_name(f"{name}.py") for name in ("build", "cmake", "recipe")]
+    code = [Path(__file__).with_name(f"{name}.py") for name in ("build", "cmake", "names", "recipe")]
     logic = (path.read_bytes() for path in code + sorted(cmake.TOOLKIT.glob("*.cmake")))
     key = digest(tree.digest, repr(sorted(options.items())), *(each.name for each in cards), *logic)
     packed = cached_bytes("builds", key, lambda: pickle.dumps(_recipes(tree, cards, options)))
@@ -84,7 +84,16 @@ def _recipes(tree: Tree, cards: list[Architecture], options: Mapping[str, str]) 
         return [_recipe(space, card, options) for card in cards]
 
 
-def _settings(card: Architecture, options: Mapping[str, str]) -> dict[str, str]:
+def _switches(tree: Tree) -> dict[str, str]:
+    """For each vendor. Newer trees refuse the older names."""
+    declared = cmake.declared_options(tree)
+    return {
+        vendor: next((name for name in names if name in declared), names[0])
+        for vendor, names in SWITCHES.items()
+    }
+
+
+def _settings(tree: Tree, card: Architecture, options: Mapping[str, str]) -> dict[str, str]:
     settings = {"CMAKE_BUILD_TYPE": "Release"}
     if card.vendor == "cuda":
         number = card.name.removeprefix("sm_")
@@ -96,12 +105,12 @@ def _settings(card: Architecture, options: Mapping[str, str]) -> dict[str, str]:
         lists = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
         chosen = next((options[name] for name in lists if name in options), card.name)
         settings |= dict.fromkeys(lists, chosen)
-    switches = {name: "ON" if vendor == card.vendor else "OFF" for vendor, name in SWITCHES.items()}
+    switches = {name: "ON" if vendor == card.vendor else "OFF" for vendor, name in _switches(tree).items()}
     return {**settings, **options, **switches}
 
 
 def _recipe(space: cmake.Workspace, card: Architecture, options: Mapping[str, str]) -> Recipe:
-    settings = _settings(card, options)
+    settings = _settings(space.tree, card, options)
     native = 100 * card.major + 10 * card.minor if card.vendor == "cuda" else None
     evaluation = space.evaluate(settings)
     recipe = read_recipe(space, evaluation, native)

@@ -151,6 +151,11 @@ def workspace(tree: Tree) -> Iterator[Workspace]:
         yield space
 
 
+def declared_options(tree: Tree) -> set[str]:
+    lists = (path for path in tree.files if path.parent == tree.ggml and path.suffix == ".txt")
+    return set(re.findall(r"(?i:option)\s*\(\s*(\w+)", _code(lists)))
+
+
 def option_names(tree: Tree) -> set[str]:
     """The variables that the tree's CMake code declares as options, or reads."""
     text = _code(path for path in tree.files if path.suffix in (".cmake", ".txt"))

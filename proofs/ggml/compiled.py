@@ -5,7 +5,8 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 
 from attrs import evolve
@@ -14,7 +15,7 @@ from kernspec.impl import clang
 from kernspec.impl.cache import cached_bytes, digest, folder_with, lookup, store
 from kernspec.impl.identity import code_digest
 from kernspec.proofs.cpp.ir import rewrite
-from kernspec.proofs.cpp.ir.module import Module
+from kernspec.proofs.cpp.ir.module import Definition, Module
 from kernspec.proofs.cpp.ir.syntax import source_name
 from kernspec.proofs.cpp.native.instrument import TAG_DIGITS, Object, instrumented
 from kernspec.proofs.cpp.native.replay import RUNTIME
@@ -176,6 +177,12 @@ class Compiled:
         raise InputError(f"the build of {self.tree.ggml} does not compile {names.BACKEND_SOURCE}")
 
 
+def contract_for(stem: str, conversion: Definition) -> str:
+    sizes = takewhile(lambda each: each.startswith("i64 "), conversion.parameters[2:])
+    variant = names.CONVERSION_SIZES.get(len(list(sizes)))
+    return "" if variant is None else f"@kernspec_{stem}{variant}"
+
+
 def adapted(text: str) -> str:
     """The IR of one unit, with launches, conversions and VEC's selection made visible."""
     module = Module(text)
@@ -189,7 +196,7 @@ def adapted(text: str) -> str:
         if name in names.REPLACED:
             rewrite.redirect(module, definition, f"@{names.REPLACED[name]}")
         elif name in names.CONVERSION_TABLES:
-            contract = f"@{names.CONVERSION_TABLES[name]}"
+            contract = partial(contract_for, names.CONVERSION_TABLES[name])
             rewrite.announce_mentioned(module, definition, contract, "@kernspec_converted")
         elif name == names.LAUNCHER:
             rewrite.surround(module, definition, "@kernspec_instance_found")

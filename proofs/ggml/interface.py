@@ -22,6 +22,8 @@ class Interface:
     kv_stride: str  # as the source spells it
     constructors: Constructors
     mentioned: frozenset[str]  # the ops that the backend's main source names
+    optional: tuple[str, ...]  # those of `names.OPTIONAL` that it has
+    context_fields: str  # of ggml_context, if the harness has to make one itself
 
     @cached_property
     def ops(self) -> dict[str, list[Form]]:
@@ -59,7 +61,8 @@ class Interface:
             for name in enumerators
         )
         return (
-            *(f"KERNSPEC_HAS_{name}" for name in self.builders),
+            *(f"KERNSPEC_HAS_{name}" for name in (*self.builders, *self.optional)),
+            *[f"KERNSPEC_CONTEXT_FIELDS={self.context_fields}"] * bool(self.context_fields),
             f"KERNSPEC_ENUMERATORS={reports}",
             f"KERNSPEC_KV_STRIDE={self.kv_stride}",
             f"KERNSPEC_LARGEST_TENSOR={LARGEST_TENSOR}",
@@ -84,6 +87,16 @@ def read_interface(tree: Tree) -> Interface:
     if len(strides) != 1:
         raise InputError(f"{tree.ggml}/src/ggml-cuda has no single value of {names.STRIDE_MACRO}")
     source = "\n".join(map(code_of, sorted(tree.ggml.glob("src/ggml.c*"))))
-    backend = "\n".join(map(code_of, tree.ggml.glob(f"src/*/{names.BACKEND_SOURCE}")))
+    backend = "\n".join(map(code_of, tree.ggml.glob(f"src/**/{names.BACKEND_SOURCE}")))
     mentioned = frozenset(re.findall(r"\bGGML_OP_(\w+)", backend))
-    return Interface(builders, strides.pop(), Constructors(header, source), mentioned)
+    optional = (name for name in names.OPTIONAL if re.search(rf"\b{name}\s*\(", header + backend))
+    constructors = Constructors(header, source)
+    fields = context_fields(constructors, source)
+    return Interface(builders, strides.pop(), constructors, mentioned, tuple(optional), fields)
+
+
+def context_fields(constructors: Constructors, source: str) -> str:
+    """Empty unless ggml_init has loops, which take far longer to follow than any op does."""
+    fields = re.search(r"struct ggml_context\s*\{([^{}#]*)\}", source)
+    has_loops = re.search(r"\bfor\b", constructors.bodies.get("ggml_init", ""))
+    return " ".join(fields[1].split()) if fields and has_loops else ""

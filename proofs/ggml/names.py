@@ -10,6 +10,10 @@ BACKEND_SOURCE = "ggml-cuda.cu"
 BASE_SOURCES = re.compile(r"ggml\.c")
 FIRST_SOURCES = {"FLASH_ATTN_EXT": re.compile(r"fattn.*\.cu|convert\.cu")}  # quicker together
 STRIDE_MACRO = "FATTN_KQ_STRIDE"
+# Functions that only some versions have. The harness is told which: KERNSPEC_HAS_<name>.
+OPTIONAL = ("ggml_backend_cuda_reg", "ggml_internal_get_type_traits")
+# The CMake options that choose a vendor, the newest name first.
+SWITCHES = {"cuda": ("GGML_CUDA",), "hip": ("GGML_HIP", "GGML_HIPBLAS")}
 
 # The functions of ggml.h that build attention, with the parameter that each brings to the domain.
 BUILDERS = {
@@ -28,6 +32,7 @@ REPLACED = {
     "ggml_abort": "kernspec_abort",
     "ggml_cuda_error": "kernspec_abort",
     "ggml_log_internal": "kernspec_nothing",
+    "ggml_cuda_log": "kernspec_nothing",
     "ggml_format_name": "kernspec_unnamed",
     "ggml_critical_section_start": "kernspec_nothing",
     "ggml_critical_section_end": "kernspec_nothing",
@@ -38,13 +43,12 @@ REPLACED = {
 }
 # Functions that hand out conversions, with the harness's contract for those.
 CONVERSION_TABLES = {
-    "ggml_get_to_fp16_cuda": "kernspec_converts",
-    "ggml_get_to_fp16_nc_cuda": "kernspec_converts_strided",
-    "ggml_get_to_bf16_cuda": "kernspec_converts",
-    "ggml_get_to_bf16_nc_cuda": "kernspec_converts_strided",
-    "ggml_get_to_fp32_cuda": "kernspec_widens",
-    "ggml_get_to_fp32_nc_cuda": "kernspec_widens_strided",
+    f"ggml_get_to_{target}{layout}_cuda": contract
+    for target, contract in (("fp16", "converts"), ("bf16", "converts"), ("fp32", "widens"))
+    for layout in ("", "_nc")
 }
+# The contract's variant, by the count of 64-bit numbers after a conversion's two addresses.
+CONVERSION_SIZES = {1: "", 2: "_rows", 4: "_strided", 7: "_strided"}
 # What happens inside these is reported at the line that calls them.
 HELPERS = re.compile(
     r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params"

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from kernspec.proofs.cpp.ir.module import Definition, Module
@@ -76,15 +76,18 @@ def announce(module: Module, definition: Definition, hook: str, after: str) -> s
     return symbol
 
 
-def announce_mentioned(module: Module, definition: Definition, hook: str, after: str) -> None:
-    """Every function whose address `definition` hands out is announced."""
+def announce_mentioned(
+    module: Module, definition: Definition, hook_for: Callable[[Definition], str], after: str
+) -> None:
+    """Every function whose address `definition` hands out is announced, if it has a hook."""
 
     def wrapped(match: re.Match[str]) -> str:
         target = module.definitions.get(match[0])
         called = match.string.startswith("(", match.end())
         if called or (target is None and match[0] not in module.declared):
             return match[0]
-        return announce(module, target, hook, after) if target else "@kernspec_unannounced"
+        hook = hook_for(target) if target else ""
+        return announce(module, target, hook, after) if target and hook else "@kernspec_unannounced"
 
     declare(module, "@kernspec_unannounced")
     body = SYMBOL.sub(wrapped, definition.body)

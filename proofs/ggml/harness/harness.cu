@@ -2,6 +2,7 @@
 // constructors, asks whether it is supported and how much to allocate, and computes it.
 #include KERNSPEC_BACKEND_SOURCE
 
+#include "backend.h"
 #include "tensors.h"
 
 using kernspec::real_input;
@@ -10,8 +11,6 @@ using kernspec::require;
 
 namespace kernspec {
 
-ggml_backend_dev_t device;
-ggml_backend_buffer_type_t buffer_type;
 ggml_backend_cuda_context *context;
 ggml_backend_buffer buffer;
 ggml_tensor *node;
@@ -53,6 +52,20 @@ void allocate(ggml_tensor *node) {
     node->buffer = &buffer;
 }
 
+bool computes(bool (*forward)(ggml_backend_cuda_context &, ggml_tensor *)) {
+    return forward(*context, node);
+}
+
+// Where the compute function looks ahead in the graph, for nodes to fuse.
+template <typename Graph>
+bool computes(bool (*forward)(ggml_backend_cuda_context &, ggml_tensor *, const Graph *, int &)) {
+    Graph graph = {};
+    graph.size = graph.n_nodes = 1;
+    graph.nodes = &node;
+    int position = 0;
+    return forward(*context, node, &graph, position);
+}
+
 // Where each operand and the result lie, and the bytes that the allocator promises each of them.
 void report_places() {
     for (int index = -1; index < GGML_MAX_SRC; index++) {
@@ -82,10 +95,6 @@ extern "C" {
 
 ggml_tensor *kernspec_unnamed(ggml_tensor *tensor) { return tensor; }
 
-ggml_backend_dev_t kernspec_registered_device(ggml_backend_reg_t registry, size_t index) {
-    return registry->iface.get_device(registry, index);
-}
-
 bool kernspec_early_launch() { return kernspec_input("early_launch"); }
 
 void kernspec_describe() {
@@ -108,10 +117,9 @@ void kernspec_find_devices() {
 
 void kernspec_start_backend() {
     using namespace kernspec;
-    ggml_backend_reg_t registry = ggml_backend_cuda_reg();
-    device = registry->iface.get_device(registry, 0);
-    buffer_type = buffer.buft = device->iface.get_buffer_type(device);
-    context = (ggml_backend_cuda_context *) device->iface.init_backend(device, nullptr)->context;
+    start_backend();
+    buffer.buft = buffer_type;
+    context = (ggml_backend_cuda_context *) backend->context;
     context->pool();
     context->stream();
 }
@@ -124,15 +132,13 @@ void kernspec_build() {
     node = form ? kernspec_build_form(form) : build_attention();
 }
 
-void kernspec_ask() {
-    require(kernspec::device->iface.supports_op(kernspec::device, kernspec::node), "refused");
-}
+void kernspec_ask() { require(kernspec::is_supported(kernspec::node), "refused"); }
 
 void kernspec_compute() {
     using namespace kernspec;
     report("dispatch", nullptr);
     allocate(node);
-    if (!ggml_cuda_compute_forward(*context, node)) {
+    if (!computes(ggml_cuda_compute_forward)) {
         kernspec_abort();
     }
 }

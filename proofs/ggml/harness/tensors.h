@@ -12,7 +12,16 @@ constexpr int64_t LARGEST_TENSOR = KERNSPEC_LARGEST_TENSOR;
 // A context for each tensor, so that no tensor's address depends on which others exist.
 inline ggml_context *new_context(int tensors = 2) {
     const size_t size = tensors * ggml_tensor_overhead();
+#ifdef KERNSPEC_CONTEXT_FIELDS
+    // This tree's ggml_init fills the CPU's tables, and has a fixed stock of contexts.
+    struct Context { KERNSPEC_CONTEXT_FIELDS } *context = (Context *) calloc(1, sizeof(Context));
+    context->mem_size = size;
+    context->mem_buffer = malloc(size);
+    context->no_alloc = true;
+    return (ggml_context *) context;
+#else
     return ggml_init({size, malloc(size), true});
+#endif
 }
 
 inline void require_ordinary_size(const ggml_tensor *tensor) {

@@ -1,11 +1,19 @@
 # Commands that would need a compiler, or a part of the project that was not copied.
 # CMake keeps a replaced command under its name with an underscore in front.
 
+set(KERNSPEC_OUTERMOST_VERSION "${CMAKE_MINIMUM_REQUIRED_VERSION}")
+
 # The rest of a project can change ggml only by naming its targets, which kernspec looks for.
 macro(add_subdirectory folder)
     get_filename_component(kernspec_folder "${folder}" ABSOLUTE)
     if(EXISTS "${kernspec_folder}/CMakeLists.txt")
+        # A macro has the policies of where it was defined, and the folder would inherit those.
+        cmake_policy(PUSH)
+        if(CMAKE_MINIMUM_REQUIRED_VERSION VERSION_GREATER KERNSPEC_OUTERMOST_VERSION)
+            cmake_policy(VERSION ${CMAKE_MINIMUM_REQUIRED_VERSION})
+        endif()
         _add_subdirectory("${folder}" ${ARGN})
+        cmake_policy(POP)
     endif()
     if("${folder}" MATCHES "(^|/)ggml/?$" AND CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR
             AND NOT KERNSPEC_READ_TO_THE_END)
@@ -19,6 +27,15 @@ function(set_target_properties target)
         _set_target_properties(${kernspec_UNPARSED_ARGUMENTS})
     endif()
 endfunction()
+
+foreach(command compile_definitions compile_features compile_options include_directories)
+    function(target_${command} target)
+        cmake_parse_arguments(PARSE_ARGV 0 kernspec "" "" "")
+        if(TARGET "${target}")
+            cmake_language(CALL _${CMAKE_CURRENT_FUNCTION} ${kernspec_UNPARSED_ARGUMENTS})
+        endif()
+    endfunction()
+endforeach()
 
 # A header that is not generated is missed when a file includes it, and is reported then.
 macro(configure_file input)

@@ -11,6 +11,7 @@ foreach(kind PROGRAM LIBRARY INCLUDE PACKAGE)
 endforeach()
 set(FETCHCONTENT_FULLY_DISCONNECTED ON CACHE BOOL "")
 set(CMAKE_SKIP_INSTALL_RULES ON)
+set(GIT_EXE "${KERNSPEC_PROGRAM}" CACHE FILEPATH "Some versions insist on asking for theirs")
 
 function(kernspec_describe_compiler language)
     set(CMAKE_${language}_COMPILER "${KERNSPEC_PROGRAM}" CACHE FILEPATH "")
