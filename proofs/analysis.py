@@ -47,7 +47,7 @@ def check_op(
     for rule in rules:
         for kind in lacks.keys() & rule.needs:
             tally.doubt(lacks[kind], rule.name)
-    subjects = list(backend.subjects(op, where))
+    subjects = backend.checked_subjects(op, where)
     for done, subject in enumerate(subjects):
 
         def tell(stage: str, share: float, done: int = done) -> None:

@@ -87,6 +87,13 @@ class Backend(ABC):
     def subjects(self, op: str, where: str = "") -> Iterator[Subject]:
         """For the forms that `where` can speak of."""
 
+    def fused_subjects(self, op: str, where: str = "") -> Iterator[Subject]:
+        """For the op with nodes that follow it, as far as the target computes them as one."""
+        return iter(())
+
+    def checked_subjects(self, op: str, where: str) -> list[Subject]:
+        return [*self.subjects(op, where), *self.fused_subjects(op, where)]
+
     @abstractmethod
     def subject_of(self, case: str) -> Subject: ...
 

@@ -154,11 +154,11 @@ class Regressions:
     def __init__(self, versions: Versions, op: str, rules: Sequence[Rule], where: str) -> None:
         self.versions, self.op, self.rules = versions, op, rules
         base, head = versions.base, versions.head
-        olds = list(base.subjects(op, where))
+        olds = base.checked_subjects(op, where)
         self.pairs: list[Pair] = []
         self.alone: list[tuple[Subject, Lifted]] = []  # inputs that the base cannot be given
         self.incomparable = False
-        self.subjects = list(head.subjects(op, where))
+        self.subjects = head.checked_subjects(op, where)
         for subject in self.subjects:
             if before := partner(subject, olds):
                 self.pairs.append(pair := paired(before, subject))

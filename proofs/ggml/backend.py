@@ -14,6 +14,7 @@ from kernspec.proofs.ggml.backend_tests import BackendTests, read_backend_tests
 from kernspec.proofs.ggml.catalogue import Catalogue, read_catalogue
 from kernspec.proofs.ggml.compiled import ROOT_ALIAS, Compiled
 from kernspec.proofs.ggml.forms import Form
+from kernspec.proofs.ggml.fusions import THEN
 from kernspec.proofs.ggml.recorder import AttentionRecorder, TensorRecorder
 from kernspec.proofs.ggml.replay import Replay
 from kernspec.proofs.ggml.tensor_cases import TensorSpeller
@@ -69,14 +70,23 @@ class TreeBackend(Backend):
         return self.known_subjects[form, where]
 
     def subjects(self, op: str, where: str = "") -> Iterator["TreeSubject"]:
-        for form in self.compiled.interface.ops.get(op, ()):
+        return self.subjects_among(self.compiled.interface.ops.get(op, ()), where)
+
+    def fused_subjects(self, op: str, where: str = "") -> Iterator["TreeSubject"]:
+        return self.subjects_among(self.compiled.interface.fused.get(op, ()), where)
+
+    def subjects_among(self, forms: Sequence[Form], where: str) -> Iterator["TreeSubject"]:
+        for form in forms:
             if form.is_built and not Where(where, form.op).strangers:
                 yield self.subject(form, where)
 
     def subject_of(self, case: str) -> Subject:
-        """The form that `via` names, or else the first that knows the most of the case's fields."""
+        """The form that `then` or `via` names, or else the first that knows the most of the case's fields."""
         ops, fields = self.compiled.interface.ops, fields_of(case)
         forms = ops[known("op", op_of(case), ops)]
+        if THEN in fields:
+            fused = {each.fusion: each for each in self.compiled.interface.fused.get(op_of(case), ())}
+            forms = [fused[known("fusion", fields[THEN], fused)]]
         via = {name: each for each in forms for name in each.op.enumerations.get("constructor", ())}
 
         def knows(form: Form) -> int:
@@ -131,10 +141,10 @@ class TreeSubject(Subject):
             compiled.build.architectures,
             catalogue.types,
             catalogue.names,
-            compiled.interface.absent_parameters if is_attention else set(),
+            compiled.interface.absent_parameters if is_attention else {THEN},
             self.where,
         )
-        is_first = form is compiled.interface.ops[form.op.name][0]
+        is_first = form.constructors == compiled.interface.ops[form.op.name][0].constructors
         speller = AttentionSpeller if is_attention else TensorSpeller
         self.speller = speller(self.space, catalogue, backend.tests, is_first)
 

@@ -34,8 +34,21 @@ def builder(form: Form) -> Iterator[str]:
         own = (each.name for each in setter.arguments if each.type == "ggml_tensor")
         tensors = "".join(f"ggml_tensor *the_{name} = {operand(name)}; " for name in own)
         yield f'if (kernspec_input("{flag_of(setter)}")) {{ {tensors}{call(setter, "&node")}; }}'
-    yield f"return finished(&node, GGML_OP_{form.op.name});"
+    yield f"ggml_tensor *the_node0 = finished(&node, GGML_OP_{form.op.name});"
+    yield from followers(form)
+    yield "return the_node0;"
     yield "}"
+
+
+def followers(form: Form) -> Iterator[str]:
+    arguments = (each for call in form.followers for each in call.arguments)
+    for name in dict.fromkeys(each.name for each in arguments if each.type == "ggml_tensor"):
+        if name in form.operands:
+            yield f"ggml_tensor *the_{name} = {operand(name)};"
+        elif name.startswith("src"):
+            yield f"ggml_tensor *the_{name} = node.src[{name.removeprefix('src')}];"
+    for number, each in enumerate(form.followers, 1):
+        yield f"ggml_tensor *the_node{number} = following({call(each, 'new_context(MOST_TENSORS)')});"
 
 
 def operand(name: str) -> str:

@@ -198,6 +198,9 @@ def adapted(text: str) -> str:
         elif name in names.CONVERSION_TABLES:
             contract = partial(contract_for, names.CONVERSION_TABLES[name])
             rewrite.announce_mentioned(module, definition, contract, "@kernspec_converted")
+        elif name == names.COMPUTE:
+            manner = "next" if definition.parameters[2:] else "alone"
+            rewrite.surround(module, definition, f"@kernspec_computes_{manner}")
         elif name == names.LAUNCHER:
             rewrite.surround(module, definition, "@kernspec_instance_found")
         elif names.VEC_SELECTED.search(symbol) and definition.returns == "void":

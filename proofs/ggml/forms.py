@@ -44,10 +44,12 @@ class Form:
     has_contract: bool = True
     not_understood: str = ""  # why it leaves some of the op's inputs out
     is_built: bool = True
+    followers: tuple[Function, ...] = ()  # calls that make later nodes, with our names for arguments
+    fusion: str = ""  # their name in spec/ops/fusions.py
 
     @property
     def symbol(self) -> str:
-        return f"kernspec_build_{self.constructors[0].name}"
+        return f"kernspec_build_{self.constructors[0].name}_{self.fusion}"
 
     def is_optional(self, operand: str) -> bool:
         return any(each.name == f"has_{operand}" for each in self.op.parameters)
@@ -80,9 +82,16 @@ def forms_of(constructors: Constructors, op: str) -> list[Form]:
     return [form_of(op, tuple(group), setters) for group in groups.values()]
 
 
-def form_of(op: str, group: tuple[Function, ...], setters: tuple[Function, ...]) -> Form:
+def form_of(
+    op: str,
+    group: tuple[Function, ...],
+    setters: tuple[Function, ...],
+    further: Sequence[Argument] = (),
+) -> Form:
+    """`further` arguments are those of the nodes that follow."""
     contract = CONTRACTS.get(op, Contract(()))
     arguments = list(dict.fromkeys(a for each in (*group, *setters) for a in each.arguments))
+    arguments += further
     names = [each.name for each in arguments]
     doubts = (
         f"{each.name} takes `{argument.name}`, whose values kernspec cannot tell"

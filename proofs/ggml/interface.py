@@ -9,6 +9,7 @@ from attrs import frozen
 from kernspec.proofs.ggml import names
 from kernspec.proofs.ggml.constructors import Constructors
 from kernspec.proofs.ggml.forms import KINDS, Form, forms_of
+from kernspec.proofs.ggml.fusions import fused_forms
 from kernspec.proofs.ggml.tree import Tree
 from kernspec.proofs.ggml.units import NOT_CODE
 from kernspec.spec.errors import InputError
@@ -43,8 +44,15 @@ class Interface:
         return found
 
     @cached_property
+    def fused(self) -> dict[str, list[Form]]:
+        """The first form of an op, with each chain of nodes that may follow it."""
+        has_graphs = names.NEW_GRAPH in self.optional
+        firsts = (forms[0] for forms in self.ops.values() if has_graphs and forms[0].is_built)
+        return {each.op.name: fused_forms(self.constructors, each) for each in firsts}
+
+    @cached_property
     def forms(self) -> list[Form]:
-        return [form for forms in self.ops.values() for form in forms]
+        return [form for forms in (*self.ops.values(), *self.fused.values()) for form in forms]
 
     @property
     def absent_parameters(self) -> set[str]:
@@ -64,6 +72,7 @@ class Interface:
             *(f"KERNSPEC_HAS_{name}" for name in (*self.builders, *self.optional)),
             *[f"KERNSPEC_CONTEXT_FIELDS={self.context_fields}"] * bool(self.context_fields),
             f"KERNSPEC_ENUMERATORS={reports}",
+            f'KERNSPEC_NO_CAPTURE="{names.NO_CAPTURE}"',
             f"KERNSPEC_KV_STRIDE={self.kv_stride}",
             f"KERNSPEC_LARGEST_TENSOR={LARGEST_TENSOR}",
         )

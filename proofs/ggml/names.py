@@ -9,9 +9,11 @@ BACKEND_SOURCE = "ggml-cuda.cu"
 # Compiled up front. Any other source is compiled when dispatch turns out to need it.
 BASE_SOURCES = re.compile(r"ggml\.c")
 FIRST_SOURCES = {"FLASH_ATTN_EXT": re.compile(r"fattn.*\.cu|convert\.cu")}  # quicker together
+NO_CAPTURE = "GGML_CUDA_DISABLE_GRAPHS"  # an environment variable
 STRIDE_MACRO = "FATTN_KQ_STRIDE"
 # Functions that only some versions have. The harness is told which: KERNSPEC_HAS_<name>.
-OPTIONAL = ("ggml_backend_cuda_reg", "ggml_internal_get_type_traits")
+NEW_GRAPH = "ggml_new_graph_custom"
+OPTIONAL = (NEW_GRAPH, "ggml_backend_cuda_reg", "ggml_internal_get_type_traits")
 # The CMake options that choose a vendor, the newest name first.
 SWITCHES = {"cuda": ("GGML_CUDA",), "hip": ("GGML_HIP", "GGML_HIPBLAS")}
 
@@ -49,6 +51,8 @@ CONVERSION_TABLES = {
 }
 # The contract's variant, by the count of 64-bit numbers after a conversion's two addresses.
 CONVERSION_SIZES = {1: "", 2: "_rows", 4: "_strided", 7: "_strided"}
+# Computes a node. With more than the context and the node, it also looks for nodes to fuse.
+COMPUTE = "ggml_cuda_compute_forward"
 # What happens inside these is reported at the line that calls them.
 HELPERS = re.compile(
     r"ggml_cuda_kernel_launch\b|ggml_cuda_pdl_config|ggml_cuda_kernel_launch_params"
@@ -58,6 +62,6 @@ HELPERS = re.compile(
 # Symbols of the functions that run once VEC is selected, and of the one that an instance calls.
 VEC_SELECTED = re.compile(r"flash_attn_ext_vec.*R25ggml_backend_cuda_contextP11ggml_tensor$")
 LAUNCHER = "launch_fattn"
-ATTENTION_KERNEL = re.compile(r"flash_attn_(ext|tile|vec)")
-MAIN_KERNEL = re.compile(r"flash_attn_(ext|tile|vec)|mul_mat")  # others only help it
+ATTENTION_KERNEL = re.compile(r"flash_attn_(mma_)?(ext|tile|vec)")
+MAIN_KERNEL = re.compile(r"flash_attn_(mma_)?(ext|tile|vec)|mul_mat")  # others only help it
 VEC_KERNEL = re.compile(r"flash_attn\w*_vec")

@@ -21,7 +21,11 @@ class TreeTarget(Target):
 
     @cached_property
     def ops(self) -> Mapping[str, Sequence[Op]]:
-        return {op: [f.op for f in forms] for op, forms in read_interface(self.tree).ops.items()}
+        interface = read_interface(self.tree)
+        return {
+            op: [each.op for each in (*forms, *interface.fused.get(op, ()))]
+            for op, forms in interface.ops.items()
+        }
 
     @cached_property
     def build_digest(self) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from kernspec.proofs.cases import Fields, whole_numbers
 from kernspec.proofs.ggml.cases import TreeSpeller
+from kernspec.proofs.ggml.fusions import THEN
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point
 from kernspec.spec.errors import InputError
@@ -102,7 +103,7 @@ class TensorSpeller(TreeSpeller):
 
     def spellings(self, point: Point) -> Iterator[Fields]:
         (fields,) = super().spellings(point)
-        if self.space.op.name == "MUL_MAT" and {"via", "ne_a"} & fields.keys() == {"ne_a"}:
+        if self.space.op.name == "MUL_MAT" and {THEN, "via", "ne_a"} & fields.keys() == {"ne_a"}:
             (k, m, b2, b3), (_, n, c2, c3) = ([point[e] for e in tensors.sizes(x)] for x in "ab")
             sizes = {"m": str(m), "n": str(n), "k": str(k), "bs": listed(b2, b3)}
             tested = {name: fields[name] for name in ("type_a", "type_b")} | sizes
@@ -116,7 +117,7 @@ class TensorSpeller(TreeSpeller):
         if what in ("type", "ne") and operand in self.operands:
             return bool(point.get(f"has_{operand}", point.get(f"add_{operand}", 1)))
         unusual = any(point[each] != self.space.axes[each].ordinary for each in members)
-        return unusual or (name == "via" and not self.is_first_form)
+        return unusual or name == THEN or (name == "via" and not self.is_first_form)
 
     def test_line(self, fields: Fields) -> str | None:
         if "bs" not in fields:
@@ -133,6 +134,6 @@ class TensorSpeller(TreeSpeller):
         inputs = run.trace.inputs
         special = ["in_compute_buffer", "inplace", *(f"offset_{each}" for each in self.operands)]
         builder = self.text("via", run.point["via"])
-        if builder.endswith("_inplace") or "fused" in builder or any(map(inputs.get, special)):
+        if builder.endswith("_inplace") or THEN in inputs or "fused" in builder or any(map(inputs.get, special)):
             return None
         return super().test_file_line(run)

@@ -22,6 +22,8 @@ void *kernspec_reserve(const void *owner, uint64_t size);
 [[noreturn]] void kernspec_null_call();
 // While it is set, the environment reads as empty and each variable asked for is reported.
 extern bool kernspec_ignoring_environment;
+// The name of a variable that reads as 1, or null.
+extern const char *kernspec_switched_on;
 }
 
 namespace kernspec {

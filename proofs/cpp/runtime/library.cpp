@@ -21,6 +21,7 @@ template std::string std::operator+<char, std::char_traits<char>, std::allocator
     const char *, const std::string &);
 
 bool kernspec_ignoring_environment = false;
+const char *kernspec_switched_on = nullptr;
 
 namespace {
 
@@ -139,6 +140,9 @@ void __cxa_pure_virtual() { kernspec_abort(); }
 int __cxa_atexit(void (*)(void *), void *, void *) { return 0; }
 
 char *getenv(const char *name) {
+    if (kernspec_switched_on && !strcmp(name, kernspec_switched_on)) {
+        return (char *) "1";
+    }
     if (kernspec_ignoring_environment) {
         kernspec::report("ignored_variable", name);
         return nullptr;

@@ -48,4 +48,11 @@ inline ggml_tensor *finished(ggml_tensor *node, ggml_op op) {
     return node;
 }
 
+void follow_with(ggml_tensor *follower);  // graphs.h
+
+inline ggml_tensor *following(ggml_tensor *follower) {
+    follow_with(finished(follower, follower->op));
+    return follower;
+}
+
 }

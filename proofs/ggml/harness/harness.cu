@@ -80,6 +80,7 @@ void report_places() {
 
 #include "attention.h"
 #include "conversions.h"
+#include "graphs.h"
 
 // builders.py writes it.
 extern "C" ggml_tensor *kernspec_build_form(int form);
@@ -132,13 +133,19 @@ void kernspec_build() {
     node = form ? kernspec_build_form(form) : build_attention();
 }
 
-void kernspec_ask() { require(kernspec::is_supported(kernspec::node), "refused"); }
+void kernspec_ask() {
+    using namespace kernspec;
+    require(is_supported(node), "refused");
+    for (int index = 0; index < follower_count; index++) {
+        require(is_supported(followers[index]), "refused");
+    }
+}
 
 void kernspec_compute() {
     using namespace kernspec;
     report("dispatch", nullptr);
     allocate(node);
-    if (!computes(ggml_cuda_compute_forward)) {
+    if (!(follower_count ? computes_graph() : computes(ggml_cuda_compute_forward))) {
         kernspec_abort();
     }
 }
@@ -163,6 +170,9 @@ void kernspec_main() {
     kernspec::report_graph(kernspec::node);
     report("stage", "ask");
     kernspec_ask();
+    if (kernspec_input("places") && kernspec::follower_count) {
+        return report("gap", "the kernels of fused nodes are not run");
+    }
     kernspec_compute();
     if (kernspec_input("places")) {
         kernspec::report_places();
