@@ -2,7 +2,7 @@
 
 Each is a call of a ggml constructor. `node0` is the op itself, `node1` the result of the first
 call, and `src0` the op's first operand. Any other name is a further parameter, with any value.
-Whether the nodes are fused is up to the tree.
+The last call depends on all the others. Whether the nodes are fused is up to the tree.
 """
 
 GLU = "glu_split(node{}, node{}, glu_op)"

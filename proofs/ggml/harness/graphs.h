@@ -21,30 +21,32 @@ bool is_node(const ggml_tensor *tensor) {
 }
 
 // An operand is a leaf even if it is a view, as if an earlier part of the graph had made it.
-void add_to_graph(ggml_cgraph *graph, ggml_tensor *next) {
-    ggml_tensor operands[GGML_MAX_SRC];
-    for (int index = 0; index < GGML_MAX_SRC; index++) {
-        if (ggml_tensor *source = next->src[index]; source && !is_node(source)) {
-            operands[index] = *source;
-            source->op = GGML_OP_NONE;
-            source->src[0] = nullptr;
+ggml_cgraph *new_graph() {
+    struct { ggml_tensor *at, *whole; ggml_op op; } leaves[MOST_NODES * GGML_MAX_SRC];
+    int count = 0;
+    for (int index = -1; index < follower_count; index++) {
+        for (ggml_tensor *source : (index < 0 ? node : followers[index])->src) {
+            if (source && !is_node(source)) {
+                leaves[count++] = {source, source->src[0], source->op};
+                source->op = GGML_OP_NONE;
+                source->src[0] = nullptr;
+            }
         }
     }
-    ggml_build_forward_expand(graph, next);
-    for (int index = GGML_MAX_SRC; index--;) {
-        if (ggml_tensor *source = next->src[index]; source && !is_node(source)) {
-            *source = operands[index];
-        }
+    ggml_cgraph *graph = ggml_new_graph_custom(new_context(32), 4 * MOST_NODES, false);
+    ggml_build_forward_expand(graph, followers[follower_count - 1]);
+    while (count--) {
+        leaves[count].at->op = leaves[count].op;
+        leaves[count].at->src[0] = leaves[count].whole;
     }
+    return graph;
 }
 
 bool computes_graph() {
-    ggml_cgraph *graph = ggml_new_graph_custom(new_context(32), 4 * MOST_NODES, false);
-    add_to_graph(graph, node);
     for (int index = 0; index < follower_count; index++) {
         allocate(followers[index]);
-        add_to_graph(graph, followers[index]);
     }
+    ggml_cgraph *graph = new_graph();
     kernspec_switched_on = KERNSPEC_NO_CAPTURE;  // the input `capturing` stands for both ways
     return backend->iface.graph_compute(backend, graph) == GGML_STATUS_SUCCESS;
 }
