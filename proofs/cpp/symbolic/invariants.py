@@ -1,7 +1,7 @@
 """Bounds on a loop's variables: guessed from its start and its exit tests, then proved."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from attrs import frozen
@@ -15,13 +15,14 @@ from kernspec.spec.terms import (
     Variable,
     all_of,
     at_most,
+    both,
     high,
     larger,
     low,
     negate,
     smaller,
 )
-from kernspec.spec.terms.arithmetic import linear_form
+from kernspec.spec.terms.arithmetic import factorise, linear_form, product
 from kernspec.spec.terms.nodes import Comparison, Node, nodes_under, same
 
 
@@ -31,6 +32,7 @@ class Recurrence:
     initial: tuple[Int, ...]
     following: tuple[Int, ...]
     repeats: Bool
+    steps: tuple[tuple[int, Int], ...] = ()  # of the variables that are offsets, which start at 0
 
 
 OWN_START = -1
@@ -66,7 +68,7 @@ def thresholds(recurrence: Recurrence) -> Iterator[Int]:
             for part, scale in linear_form(node.term)[1]:
                 if part in own and abs(scale) == 1:
                     threshold = (node.bound - (node.term - part * scale)) * scale
-                    if not any(map(is_unknown, nodes_under(threshold))):
+                    if not varies(threshold):
                         yield threshold
 
 
@@ -150,4 +152,47 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
         for bound in own:
             value = (smaller if bound.upper else larger)(value, bound.limit)
         values.append(value)
+    held = [bound.holds(recurrence.current) for bound in bounds.values()]
+    for index, step in recurrence.steps:
+        if found := in_step(recurrence, step, anchors, all_of([*held, recurrence.repeats])):
+            values[index] = found[0] * found[1].given(values)
     return tuple(values)
+
+
+@frozen(eq=False)
+class Progress:
+    """How far a counter has come from its start, up to a limit if there is one."""
+
+    variable: int
+    start: Int
+    limit: Int | None
+
+    def given(self, values: Sequence[Int]) -> Int:
+        value = values[self.variable]
+        if self.limit is not None:
+            value = smaller(value, larger(self.limit, self.start))
+        return value - self.start
+
+
+def in_step(
+    recurrence: Recurrence, step: Int, anchors: Sequence[Int], known: Bool
+) -> tuple[Int, Progress] | None:
+    """A scale and a counter's progress whose product grows by `step` in each iteration.
+
+    The limit is for a loop over chunks, whose last chunk is short.
+    """
+    scale, factors = factorise(step)
+    varying = product(each for each in factors if varies(each))
+    fixed = product(each for each in factors if not varies(each)) * scale
+    offsets = dict(recurrence.steps)
+    for index, start in enumerate(recurrence.initial):
+        for limit in (None, *(each + 1 for each in anchors[1:])) if index not in offsets else ():
+            progress = Progress(index, start, limit)
+            gain = progress.given(recurrence.following) - progress.given(recurrence.current)
+            if solve(both(known, gain != varying), PATIENT) is Outcome.IMPOSSIBLE:
+                return fixed, progress
+    return None
+
+
+def varies(term: Int) -> bool:
+    return any(map(is_unknown, nodes_under(term)))

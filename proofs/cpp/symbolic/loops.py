@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING
 from attrs import define, field
 
 from kernspec.proofs.cpp.ir.types import Scalar
+from kernspec.proofs.cpp.recorder import REGION_SIZE, regions
 from kernspec.proofs.cpp.symbolic.function import Block
 from kernspec.proofs.cpp.symbolic.integers import signed
 from kernspec.proofs.cpp.symbolic.invariants import Guess, Recurrence, any_iteration
 from kernspec.proofs.cpp.symbolic.memory import Contents, unknown_numbers
 from kernspec.proofs.cpp.symbolic.paths import Path, join
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Int, Variable, all_of, choose, equal
+from kernspec.spec.terms import Int, Variable, add, all_of, choose, equal
+from kernspec.spec.terms.arithmetic import congruent, from_linear_form, linear_form
+from kernspec.spec.terms.cases import cases
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import same
 from kernspec.spec.trace import Event, Frame, Gap, Unfinished
@@ -95,7 +98,9 @@ class Loop:
             if old is None or old is new or number in self.scrambled:
                 continue
             cells = {
-                (number, at, c[0]) for at, c in new.cells().items() if old.cells().get(at) is not c
+                (number, at, cell[0])
+                for at, cell in new.cells().items()
+                if old.cells().get(at) is not cell and not same(old.load(at, cell[0]), cell[1])
             }
             cells = {*cells, *(cell for cell in self.cells if cell[0] == number)}
             spans = [range(at, at + size) for _, at, size in cells]
@@ -143,17 +148,30 @@ class Loop:
             self.call.path = self.start()
             self.call.emit(Gap("a long loop that carries a structure in registers"))
             return
+        wandering: set[int] = set()  # addresses that may leave the buffer that they start in
         while True:
             widths = [*self.register_bits, *(8 * size for _, _, size in self.cells)]
             probes = tuple(probe(memory.nesting, *each) for each in enumerate(widths))
-            path = self.start(probes)
+            entry = self.state(self.entry)
+            bases = tuple(0 if at in wandering else base_of(each) for at, each in enumerate(entry))
+            path = self.start(tuple(map(add, bases, probes)))
             before = Path((), path.written.copy())
             memory.nesting += 1
             following = self.iterate(path)
             memory.nesting -= 1
-            if following is None or not self.note_changes(before, following):
+            if following is None:
                 break
-        state = self.state(self.entry)
+            after = self.state(following)
+            steps = {
+                at: step_of(after[at], base + probes[at])
+                for at, base in enumerate(bases)
+                if not same(base, 0)
+            }
+            leaving = {at for at, step in steps.items() if may_change_buffer(step)}
+            wandering |= leaving
+            if not (self.note_changes(before, following) or leaving):
+                break
+        state = entry
         if any(has_gap(step.what) for step in self.call.steps[self.marks[0] :]):
             # What the body does past a gap is unknown. Narrower variables could avoid the gap,
             # and so hide that they and the list of written cells rest on part of the body only.
@@ -162,7 +180,13 @@ class Loop:
             state = tuple(Variable(f"?{next(unknown_numbers)}", p.low, p.high) for p in probes)
         elif following:
             repeats = all_of(following.guard[len(self.entry.guard) :])
-            state = self.variables(Recurrence(probes, state, self.state(following), repeats))
+            initial = tuple(0 if at in steps else each for at, each in enumerate(entry))
+            after = tuple(
+                signed(probes[at] + steps[at], 64) if at in steps else each
+                for at, each in enumerate(after)
+            )
+            recurrence = Recurrence(probes, initial, after, repeats, tuple(steps.items()))
+            state = tuple(map(add, bases, self.variables(recurrence)))
         if following := self.iterate(self.start(state)):
             self.call.path = following
             self.call.emit(UNFINISHED)
@@ -181,6 +205,21 @@ class Loop:
             hints = memory.bounds_that_held.setdefault(self.place, [])
             LOOP_VARIABLES[key] = any_iteration(recurrence, hints)
         return LOOP_VARIABLES[key]
+
+
+def base_of(value: Int) -> Int:
+    """A device address is followed as an offset from where it starts, which tells its buffer."""
+    return value if all(region for _, region, _ in regions(value)) else 0
+
+
+def step_of(after: Int, before: Int) -> Int:
+    constant, parts = linear_form(congruent(after - before, 1 << 64))
+    return from_linear_form(0, parts) + signed(constant, 64)
+
+
+def may_change_buffer(step: Int) -> bool:
+    far = REGION_SIZE // 2
+    return any(abs(linear_form(case)[0]) >= far for _, case in cases(step, at_least=far))
 
 
 @cache
