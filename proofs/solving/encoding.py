@@ -15,7 +15,7 @@ from kernspec.proofs.solving.meanings import (
     ThoroughMeaning,
     name,
 )
-from kernspec.proofs.solving.polynomials import Polynomial, lemmas
+from kernspec.proofs.solving.polynomials import Monomials, Polynomial, lemmas
 from kernspec.proofs.solving.residues import Residue
 from kernspec.spec.terms import Bool, Term
 from kernspec.spec.terms.logic import by_serial
@@ -44,6 +44,7 @@ PATIENT = COARSE._replace(attempts=((SIMPLEX, 1_000_000), (GENERAL, 2_000_000)))
 REALS = Method(real_meaning_of, ((SIMPLEX, 1_000_000),), "Real")
 RESIDUES = Method(cache(Residue), ((SIMPLEX, 1_500_000),), residues.SORT)
 ALGEBRA = Method(cache(Polynomial), ((SIMPLEX, 6_000_000),), "Real", algebra=True)
+MONOMIALS = Method(cache(Monomials), ((SIMPLEX, 100_000_000),), "Real")
 LOGARITHMS = Method(real_meaning_of, ((SIMPLEX, 6_000_000),), "Real", logarithms=True)
 INTEGERS = Method(meaning_of, ((SIMPLEX, 250_000),))
 THOROUGH = Method(thorough_meaning_of, ((GENERAL, 1_500_000), (SIMPLEX, 1_500_000)))
@@ -58,7 +59,7 @@ class Encoding:
         """`others` are defined, and not asserted."""
         self.method = method
         self.unknowns: list[Node] = []
-        self.bindings: list[str] = []
+        self.definitions: list[tuple[Node, str]] = []
         self.facts = [name(condition)]
         self.multiplications: list[Multiplication] = []
         self.logged: list[Term] = []
@@ -87,10 +88,12 @@ class Encoding:
     def relate_products(self) -> None:
         """Adds that a product is at least each product of some of its factors."""
         products = [node for node in self.seen if isinstance(node, Product) and node.low >= 0]
-        counted = [(node, Counter(node.factors)) for node in sorted(products, key=by_serial)]
-        for (part, some), (whole, every) in itertools.permutations(counted[:MOST_RELATED], 2):
-            if len(part.factors) < len(whole.factors) and some <= every:
-                rest = list((every - some).elements())
+        listed = [(node, set(node.factors)) for node in sorted(products, key=by_serial)]
+        for (part, some), (whole, every) in itertools.permutations(listed[:MOST_RELATED], 2):
+            if some <= every and len(part.factors) < len(whole.factors):
+                rest = list((Counter(whole.factors) - Counter(part.factors)).elements())
+                if len(rest) + len(part.factors) > len(whole.factors):
+                    continue  # the part has some factor more often
                 if self.seen.issuperset(rest) and min(each.low for each in whole.factors) >= 0:
                     positive = " ".join(f"(>= {name(factor)} 1)" for factor in rest)
                     self.facts.append(f"(=> (and {positive}) (>= {name(whole)} {name(part)}))")
@@ -104,7 +107,7 @@ class Encoding:
         if meaning.definition is None:
             self.unknowns.append(node)
         else:
-            self.bindings.append(f"(let (({name(node)} {meaning.definition}))")
+            self.definitions.append((node, meaning.definition))
         self.facts += meaning.bounds
         if self.method.coarse:
             return
@@ -131,5 +134,6 @@ class Encoding:
             f"(declare-const {name(n)} {self.sort_of(n)})" for n in self.unknowns
         )
         declarations += "".join(f"(declare-const {each} Real)" for each in reals)
-        closing = ")" * len(self.bindings)
-        return f"{declarations}(assert {''.join(self.bindings)} (and {' '.join(facts)}){closing})"
+        bindings = "".join(f"(let (({name(node)} {text}))" for node, text in self.definitions)
+        closing = ")" * len(self.definitions)
+        return f"{declarations}(assert {bindings} (and {' '.join(facts)}){closing})"

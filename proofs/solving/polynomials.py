@@ -46,12 +46,14 @@ def forms(factor: Term) -> list[tuple[Bool, Int]]:
     return []
 
 
-class Polynomial(RealMeaning):
+class Monomials(RealMeaning):
     """Where a table is a factor, it stays one."""
 
     def few_values(self, term: Int) -> list[tuple[Bool, Int]]:
         return []
 
+
+class Polynomial(Monomials):
     def describe_product(self, node: Product, factors: list[str]) -> None:
         super().describe_product(node, factors)
         cases = [(at, forms(factor)) for at, factor in enumerate(node.factors) if forms(factor)][:1]

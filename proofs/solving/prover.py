@@ -12,13 +12,13 @@ from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
 from kernspec.proofs.solving.encoding import (
-    ALGEBRA,
     COARSE,
     EXACT,
     GLANCING,
     INTEGERS,
     LOGARITHMS,
     MIXED,
+    MONOMIALS,
     REALS,
     RESIDUES,
     THOROUGH,
@@ -26,6 +26,7 @@ from kernspec.proofs.solving.encoding import (
 )
 from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
+from kernspec.proofs.solving.refuting import is_refuted
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
@@ -44,7 +45,8 @@ FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at on
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
 # For a question that a short climb does not answer, each with the steps of a climb from its lead.
 QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0), (RESIDUES, 0))
-LAST_RESORTS = ((ALGEBRA, 80), (MIXED, 80), (THOROUGH, 80), (EXACT, 600))
+BEFORE_ALGEBRA = 2  # of those attempts
+LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 600))
 SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
@@ -98,6 +100,7 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
+        self.favourite = REALS  # the method that gave the last hard proof
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
@@ -123,6 +126,12 @@ class Prover:
         if (condition, method) not in self.answers:
             self.answers[condition, method] = solve(condition, method)
         return self.answers[condition, method]
+
+    def refute(self, condition: Bool, fault: Bool) -> Valuation | Outcome:
+        if (condition, MONOMIALS) not in self.answers:
+            found = Outcome.IMPOSSIBLE if is_refuted(condition, fault) else Outcome.UNDECIDED
+            self.answers[condition, MONOMIALS] = found
+        return self.answers[condition, MONOMIALS]
 
     def on(self, architectures: tuple[int, ...]) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], architectures)
@@ -326,12 +335,14 @@ class Attempt:
         related = list(self.related(occasion, question))
         more = {exact: list(self.facts(occasion))} if is_within(exact, LARGEST_QUERY) else {}
         more = {question: [], all_of([question, *related]): related} | more
-        attempts = itertools.product(more, QUICK)
-        last = itertools.product(list(more)[-2:], () if self.failures else LAST_RESORTS)
-        for asked, (method, steps) in (*attempts, *last):
-            lead = self.prover.solve(asked, method)
+        for asked, (method, steps) in self.attempts(list(more)):
+            if method is MONOMIALS:
+                lead = self.prover.refute(asked, way_of(occasion))
+            else:
+                lead = self.prover.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
-                self.method = method
+                self.prover.favourite = method
+                self.method = self.method if method is MONOMIALS else method
                 self.heeded.update(more[asked])
                 return lead
             leads = [{**starts[0], **lead.inputs}] if isinstance(lead, Valuation) else []
@@ -339,6 +350,14 @@ class Attempt:
             if (found := climber.search([*leads, *starts], steps)) is not None:
                 return found
         return Outcome.UNDECIDED
+
+    def attempts(self, questions: Sequence[Bool]) -> list[tuple[Bool, tuple[Method, int]]]:
+        """`questions` heed more and more. Neighbouring goals tend to yield to the same method."""
+        quick = [*itertools.product(questions, QUICK)]
+        quick.insert(BEFORE_ALGEBRA, (questions[-1], (MONOMIALS, 0)))
+        first = next((each for each in quick if each[1][0] is self.prover.favourite), quick[0])
+        last = itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)
+        return [first, *(each for each in quick if each is not first), *last]
 
     def related(self, occasion: Occasion, question: Bool) -> Iterator[Bool]:
         own = terms_of(question)

@@ -70,17 +70,22 @@ def needed(given: Bool, facts: Sequence[Bool], method: Method, least: bool) -> s
 def asked(encoding: Encoding, switches: Sequence[str] = ()) -> tuple[z3.Solver, z3.CheckSatResult]:
     text = "".join(f"(declare-const {each} Bool)" for each in switches) + encoding.text()
     for arithmetic, effort in encoding.method.attempts:
-        solver = z3.Solver() if encoding.method.exact else z3.SimpleSolver()
-        solver.set(
-            "rlimit",
-            effort * max(len(encoding.seen), USUAL_SIZE) // USUAL_SIZE,
-            "arith.solver",
-            arithmetic,
-            "ctrl_c",
-            False,
-        )
-        solver.set("timeout", max(effort // UNITS_A_MILLISECOND, LEAST_PATIENCE))
+        solver = solver_for(encoding, arithmetic, effort)
         solver.from_string(text)
         if (answer := solver.check(*map(z3.Bool, switches))) != z3.unknown:
             break
     return solver, answer
+
+
+def solver_for(encoding: Encoding, arithmetic: int, effort: int) -> z3.Solver:
+    solver = z3.Solver() if encoding.method.exact else z3.SimpleSolver()
+    solver.set(
+        "rlimit",
+        effort * max(len(encoding.seen), USUAL_SIZE) // USUAL_SIZE,
+        "arith.solver",
+        arithmetic,
+        "ctrl_c",
+        False,
+    )
+    solver.set("timeout", max(effort // UNITS_A_MILLISECOND, LEAST_PATIENCE))
+    return solver

@@ -98,6 +98,7 @@ MACHINE = (
     Parameter("capturing", "flag", "whether the stream is being captured into a graph"),
     Parameter("placement", "layout", "the output's address, in allocator alignments", 0, 0, 1023),
     Parameter("library_scratch", "layout", "bytes that CUB asks for", 1024, 1, LARGEST_TENSOR),
+    Parameter("library_declines", "flag", "whether cuBLASLt finds no algorithm"),
     Parameter("early_launch", "flag", "whether kernels may use programmatic dependent launch"),
 )
 LONGEST_VARIABLE = 22  # characters of an environment variable's value

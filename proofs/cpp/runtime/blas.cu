@@ -1,6 +1,7 @@
-// A model of cuBLAS and hipBLAS: the arguments that they refuse, and the bytes that they touch.
+// A model of cuBLAS, cuBLASLt and hipBLAS: the arguments that they refuse, and the bytes that they touch.
 #include "kernspec.h"
 
+#include <cublasLt.h>
 #include <cublas_v2.h>
 
 using kernspec::report;
@@ -16,7 +17,8 @@ struct Matrix {
     bool is_valid() const { return rows >= 0 && columns >= 0 && leading >= 1 && leading >= rows; }
 
     uint64_t bytes(int64_t batches) const {
-        const uint64_t size = type == CUDA_R_32F ? 4 : 2;
+        const bool is_small = type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2;
+        const uint64_t size = type == CUDA_R_32F ? 4 : is_small ? 1 : 2;
         const uint64_t last = uint64_t(batches - 1) * stride + uint64_t(columns - 1) * leading;
         return rows && columns && batches ? size * (last + rows) : 0;
     }
@@ -130,6 +132,95 @@ cublasStatus_t cublasStrsmBatched(cublasHandle_t, cublasSideMode_t side, cublasF
     const int order = side == CUBLAS_SIDE_LEFT ? m : n;
     const Matrix solved = {b, CUDA_R_32F, m, n, ldb, 0};
     return product({a, CUDA_R_32F, order, order, lda, 0}, solved, solved, batches, true);
+}
+
+}
+
+struct cublasLtMatrixLayoutOpaque_t {
+    Matrix shape;
+    int32_t batches;
+
+    Matrix at(const void *data) const {
+        return {data, shape.type, shape.rows, shape.columns, shape.leading, shape.stride};
+    }
+};
+
+extern "C" {
+
+cublasStatus_t cublasLtCreate(cublasLtHandle_t *handle) {
+    return cublasCreate((cublasHandle_t *) handle);
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t *made, cublasComputeType_t, cudaDataType) {
+    return cublasCreate((cublasHandle_t *) made);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *made) {
+    return cublasCreate((cublasHandle_t *) made);
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t *made, cudaDataType type,
+                                          uint64_t rows, uint64_t columns, int64_t leading) {
+    *made = new cublasLtMatrixLayoutOpaque_t{{nullptr, type, int64_t(rows), int64_t(columns), leading, 0}, 1};
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t) { return CUBLAS_STATUS_SUCCESS; }
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t) {
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t,
+                                                    cublasLtMatmulPreferenceAttributes_t,
+                                                    const void *, size_t) {
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+// A layout says how a matrix is stored, whether or not it is then transposed.
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t, cublasLtMatmulDescAttributes_t which,
+                                              const void *value, size_t) {
+    if (which == CUBLASLT_MATMUL_DESC_A_SCALE_POINTER || which == CUBLASLT_MATMUL_DESC_B_SCALE_POINTER) {
+        if (const void *scale = *(const void *const *) value) {
+            report("read", "a BLAS scale", scale, sizeof(float));
+        }
+    }
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t layout,
+                                                cublasLtMatrixLayoutAttribute_t which,
+                                                const void *value, size_t) {
+    if (which == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) {
+        layout->batches = *(const int32_t *) value;
+    } else {
+        layout->shape.stride = *(const int64_t *) value;
+    }
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+// It has no algorithm for arguments that it would refuse, and need not have one for any others.
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDesc_t,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t, int,
+                                              cublasLtMatmulHeuristicResult_t *result, int *found) {
+    *result = {};
+    *found = !kernspec_input("library_declines") && a->shape.is_valid() && b->shape.is_valid() &&
+             d->shape.is_valid() && d->batches > 0;
+    return *found ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t, const void *, const void *a,
+                              cublasLtMatrixLayout_t layout_a, const void *b,
+                              cublasLtMatrixLayout_t layout_b, const void *, const void *c,
+                              cublasLtMatrixLayout_t layout_c, void *d, cublasLtMatrixLayout_t layout_d,
+                              const cublasLtMatmulAlgo_t *, void *workspace, size_t size, cudaStream_t) {
+    if (c && c != d) {
+        report("read", "a BLAS addend", c, layout_c->at(c).bytes(layout_d->batches));
+    }
+    report("write", "BLAS's workspace", workspace, size);
+    return product(layout_a->at(a), layout_b->at(b), layout_d->at(d), layout_d->batches);
 }
 
 }

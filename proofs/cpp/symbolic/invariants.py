@@ -7,8 +7,8 @@ from typing import NamedTuple
 from attrs import frozen
 
 from kernspec.proofs.cpp.symbolic.memory import unknown_numbers
-from kernspec.proofs.solving.encoding import PATIENT
-from kernspec.proofs.solving.smt import Outcome, solve
+from kernspec.proofs.solving.encoding import PATIENT, REALS
+from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
 from kernspec.spec.terms import (
     Bool,
     Int,
@@ -33,9 +33,11 @@ class Recurrence:
     following: tuple[Int, ...]
     repeats: Bool
     steps: tuple[tuple[int, Int], ...] = ()  # of the variables that are offsets, which start at 0
+    bookkeeping: frozenset[int] = frozenset()  # variables of the runtime's model, not of the code
 
 
 OWN_START = -1
+SLACKS = range(-2, 3)
 
 
 class Guess(NamedTuple):
@@ -84,10 +86,11 @@ def guess(recurrence: Recurrence, anchors: list[Int], key: Guess) -> Bound:
     return Bound(key.variable, key.upper, (larger if key.upper else smaller)(initial, limit))
 
 
-def all_guesses(variables: int, anchors: int) -> Iterator[Guess]:
-    for variable, upper in itertools.product(range(variables), (False, True)):
+def all_guesses(recurrence: Recurrence, anchors: int) -> Iterator[Guess]:
+    idle = recurrence.bookkeeping.union(dict(recurrence.steps))
+    for variable, upper in itertools.product(range(len(recurrence.current)), (False, True)):
         yield Guess(variable, upper, OWN_START, 0)
-        for anchor, slack in itertools.product(range(anchors), range(-2, 3)):
+        for anchor, slack in itertools.product(range(anchors * (variable not in idle)), SLACKS):
             yield Guess(variable, upper, anchor, slack)
 
 
@@ -134,7 +137,7 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
             if len(inductive(recurrence, bounds)) == len(bounds):
                 break
     else:
-        keys = all_guesses(len(recurrence.current), len(anchors))
+        keys = all_guesses(recurrence, len(anchors))
         bounds = inductive(recurrence, {key: guess(recurrence, anchors, key) for key in keys})
         bounds = {key: bounds[key] for key in sorted(tightest(bounds))}
         hints += [frozenset(bounds)] if bounds else []
@@ -185,11 +188,12 @@ def in_step(
     varying = product(each for each in factors if varies(each))
     fixed = product(each for each in factors if not varies(each)) * scale
     offsets = dict(recurrence.steps)
+    limits = (None, *(each + slack for each in anchors[1:] for slack in (0, 1)))
     for index, start in enumerate(recurrence.initial):
-        for limit in (None, *(each + 1 for each in anchors[1:])) if index not in offsets else ():
+        for limit in limits if index not in offsets and index not in recurrence.bookkeeping else ():
             progress = Progress(index, start, limit)
             gain = progress.given(recurrence.following) - progress.given(recurrence.current)
-            if solve(both(known, gain != varying), PATIENT) is Outcome.IMPOSSIBLE:
+            if is_impossible(both(known, gain != varying), REALS):
                 return fixed, progress
     return None
 

@@ -185,11 +185,16 @@ class Loop:
                 signed(probes[at] + steps[at], 64) if at in steps else each
                 for at, each in enumerate(after)
             )
-            recurrence = Recurrence(probes, initial, after, repeats, tuple(steps.items()))
+            recurrence = Recurrence(probes, initial, after, repeats, tuple(steps.items()), self.slots())
             state = tuple(map(add, bases, self.variables(recurrence)))
         if following := self.iterate(self.start(state)):
             self.call.path = following
             self.call.emit(UNFINISHED)
+
+    def slots(self) -> frozenset[int]:
+        """The variables that the model of the runtime keeps."""
+        kept, first = set(self.call.executor.slots.values()), len(self.register_bits)
+        return frozenset(at for at, cell in enumerate(self.cells, first) if cell[0] in kept)
 
     def variables(self, recurrence: Recurrence) -> tuple[Int, ...]:
         """Shared with an earlier loop only if each iteration also has the same events.
@@ -209,7 +214,7 @@ class Loop:
 
 def base_of(value: Int) -> Int:
     """A device address is followed as an offset from where it starts, which tells its buffer."""
-    return value if all(region for _, region, _ in regions(value)) else 0
+    return value if all(0 < (region or 0) < 1 << 63 for _, region, _ in regions(value)) else 0
 
 
 def step_of(after: Int, before: Int) -> Int:
