@@ -26,7 +26,7 @@ from kernspec.proofs.solving.encoding import (
 )
 from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
-from kernspec.proofs.solving.refuting import is_refuted
+from kernspec.proofs.solving.refuting import refuted_part
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
@@ -101,6 +101,7 @@ class Prover:
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
         self.favourite = REALS  # the method that gave the last hard proof
+        self.refuted: list[Bool] = []  # conditions that algebra has ruled out
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
@@ -129,9 +130,14 @@ class Prover:
 
     def refute(self, condition: Bool, fault: Bool) -> Valuation | Outcome:
         if (condition, MONOMIALS) not in self.answers:
-            found = Outcome.IMPOSSIBLE if is_refuted(condition, fault) else Outcome.UNDECIDED
+            core = refuted_part(condition, fault)
+            self.refuted += [] if core is None else [core]
+            found = Outcome.UNDECIDED if core is None else Outcome.IMPOSSIBLE
             self.answers[condition, MONOMIALS] = found
         return self.answers[condition, MONOMIALS]
+
+    def was_refuted(self, condition: Bool) -> bool:
+        return any(both(condition, core) is condition for core in self.refuted)
 
     def on(self, architectures: tuple[int, ...]) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], architectures)
@@ -285,6 +291,8 @@ class Attempt:
         for _ in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
+            if self.prover.was_refuted(exact):
+                return False
             if exact is False or self.rules_out(question, (COARSE, self.method)):
                 break
             self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
@@ -292,7 +300,10 @@ class Attempt:
             starts = starts[:1] + self.searcher.starts(self.goal.site)
             found = self.search(occasion, question, exact, starts)
             if found is Outcome.IMPOSSIBLE:
-                break
+                if not self.prover.was_refuted(exact):
+                    break
+                self.heeded = useful  # what algebra needs is of no use to other methods
+                return False
             if isinstance(found, Outcome):
                 return self.give_up(occasion, GAVE_UP)
             starts = [found]
@@ -327,7 +338,8 @@ class Attempt:
         """With no input to learn from, it heeds the facts about the same things, and then all."""
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        if question is exact and self.rules_out(question, [REALS]):  # quicker than a climb
+        is_plain = question is exact and self.prover.favourite is not MONOMIALS
+        if is_plain and self.rules_out(question, [REALS]):  # quicker than a climb
             return Outcome.IMPOSSIBLE
         climber = Climber(question, self.searcher.random)
         if (found := climber.search(starts, SHORT_CLIMB)) is not None:

@@ -39,15 +39,18 @@ MOST_ROUNDS = 24
 MOST_LEMMAS = 1200
 
 
-def is_refuted(condition: Bool, fault: Bool) -> bool:
-    """`fault` is the part of the condition whose terms are worth multiplying out."""
+def refuted_part(condition: Bool, fault: Bool) -> Bool | None:
+    """Parts of a condition that no input meets together, if any can be shown.
+
+    `fault` is the part whose terms are worth multiplying out.
+    """
     lemmas: set[Bool] = {True}
     nodes, own = nodes_under(condition), nodes_under(fault)
     relaxation, certain = Relaxation(condition), conjuncts(condition)
     for _ in range(MOST_ROUNDS):
         value = relaxation.model()
         if isinstance(value, Outcome):
-            return value is Outcome.IMPOSSIBLE
+            return relaxation.core() if value is Outcome.IMPOSSIBLE else None
         # An axis of length 1 is a case of its own, so that is heeded only when all else is said.
         rounds = (Round(nodes, own, Expansion(nodes, value, each)) for each in (certain, nodes))
         new = next((found for each in rounds if (found := each.lemmas - lemmas)), set())
@@ -55,7 +58,7 @@ def is_refuted(condition: Bool, fault: Bool) -> bool:
         if not new or len(lemmas) > MOST_LEMMAS:
             break
         relaxation.add(new)
-    return False
+    return None
 
 
 class Round:

@@ -8,15 +8,19 @@ import z3
 from kernspec.proofs.solving.encoding import MONOMIALS, Encoding
 from kernspec.proofs.solving.meanings import name
 from kernspec.proofs.solving.smt import Outcome, solver_for
-from kernspec.spec.terms import Bool
-from kernspec.spec.terms.logic import by_serial
+from kernspec.spec.terms import Bool, all_of
+from kernspec.spec.terms.logic import by_serial, conjuncts
 from kernspec.spec.terms.nodes import Node, Term, Valuation
 
 
 class Relaxation:
     def __init__(self, condition: Bool) -> None:
-        self.encoding = Encoding(condition, MONOMIALS)
+        self.parts = {f"p{at}": part for at, part in enumerate(conjuncts(condition))}
+        self.encoding = Encoding(True, MONOMIALS, list(self.parts.values()))
+        self.encoding.facts += (f"(=> {key} {name(part)})" for key, part in self.parts.items())
         self.solver = solver_for(self.encoding, *MONOMIALS.attempts[0])
+        self.solver.from_string("".join(f"(declare-const {key} Bool)" for key in self.parts))
+        self.switches = list(map(z3.Bool, self.parts))
         self.constants: dict[Node, z3.ArithRef] = {}
         self.told: set[str] = set()
         self.defined = 0
@@ -45,9 +49,13 @@ class Relaxation:
     def model(self) -> Valuation | Outcome:
         """In fractions. Each product and division has a value of its own."""
         self.solver.from_string(self.news())
-        if (answer := self.solver.check()) != z3.sat:
+        if (answer := self.solver.check(*self.switches)) != z3.sat:
             return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
         model = self.solver.model()
         texts = {node: model.eval(each, True).as_string() for node, each in self.constants.items()}
         values = {node: Fraction(text) if "/" in text else int(text) for node, text in texts.items()}
         return Valuation({}, values)  # type: ignore[arg-type]
+
+    def core(self) -> Bool:
+        """Once there is no model: the parts of the condition that were needed to show it."""
+        return all_of(self.parts[str(each)] for each in self.solver.unsat_core())

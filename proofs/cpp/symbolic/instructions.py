@@ -229,7 +229,7 @@ class Call(Instruction):
 
     def run(self, call: Activation) -> Value:
         registers = call.registers
-        arguments = tuple(map(registers.__getitem__, self.arguments))
+        arguments = call.path.pinned(tuple(map(registers.__getitem__, self.arguments)))
         return call.executor.call(call, registers[self.callee], arguments)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from kernspec.proofs.cpp.symbolic.memory import Contents, Joined
 from kernspec.spec.terms import Bool, Condition, all_of, choose, negate
 from kernspec.spec.terms.logic import branch
-from kernspec.spec.terms.nodes import Among
+from kernspec.spec.terms.nodes import Among, Clamp, Equal, Sum, Variable
 
 Inherited = Callable[[int], Contents | None]
 
@@ -50,6 +50,25 @@ class Path:
             if condition.negation in self.guard:
                 return False
         return condition
+
+    def pinned(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
+        """With a constant for each that the branches taken plainly leave one value.
+
+        A callee does not see the path, so it would take an index to reach all of an object.
+        """
+        for taken in self.guard:
+            if type(taken) is Equal and type(taken.term) is Variable:
+                values = tuple(given(taken, each) for each in values)
+        return values
+
+
+def given(equation: Equal, value: Any) -> Any:
+    if value is equation.term:
+        return equation.bound
+    if isinstance(value, Clamp | Sum) and len(operands := value.operands()) == 1:
+        inner = given(equation, operands[0])
+        return value.compute(inner) if isinstance(inner, int) else value
+    return value
 
 
 def select(condition: Bool, then: Any, otherwise: Any) -> Any:
