@@ -13,6 +13,7 @@ from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.encoding import Encoding, Method
 from kernspec.proofs.solving.magnitudes import log_name
 from kernspec.proofs.solving.meanings import name, number
+from kernspec.proofs.solving.refuting import refuted_part
 from kernspec.proofs.solving.residues import bits
 from kernspec.proofs.solving.scoring import Scorer
 from kernspec.proofs.solving.smt import asked, is_impossible
@@ -58,6 +59,13 @@ def test_the_true_values_meet_every_fact(label: str, seed: int) -> None:
 def test_a_condition_that_an_input_meets_is_never_impossible(seed: int) -> None:
     condition, _ = true_condition(seed, steps=10)
     assert not any(is_impossible(condition, method) for method in METHODS.values())
+
+
+@examples(25, shrink=False)
+@given(st.integers(0, 2**32))
+def test_algebra_never_rules_out_what_an_input_meets(seed: int) -> None:
+    condition, _ = true_condition(seed, steps=10)
+    assert refuted_part(condition, condition) is None
 
 
 @examples(200, shrink=False)

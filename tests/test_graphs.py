@@ -75,7 +75,11 @@ void normalise(ggml_backend_cuda_context &context, ggml_tensor *dst) {{
     }}
 }}"""
 EDITS = (
-    Edit(HEADER, "GGML_OP_FLASH_ATTN_EXT }", "GGML_OP_FLASH_ATTN_EXT, GGML_OP_RMS_NORM, GGML_OP_MUL }"),
+    Edit(
+        HEADER,
+        "GGML_OP_FLASH_ATTN_EXT }",
+        "GGML_OP_FLASH_ATTN_EXT, GGML_OP_RMS_NORM, GGML_OP_MUL }",
+    ),
     before(HEADER, "size_t ggml_tensor_overhead", DECLARATIONS),
     Edit("src/ggml.c", "", CONSTRUCTORS),
     Edit(BACKEND, "ggml_backend_cuda_reg()", "unused_registry()"),

@@ -131,7 +131,8 @@ class Recorder:
         machine.emit(reserve_of(buffer_of("output", size, result)))
 
     def on_reserve(self, machine: Machine, _: str, region: Int, start: Int, size: Int) -> None:
-        in_use = machine.recall(("kind", region)) != FREE
+        # Where it only may be, an address in the older buffer counts as outside what is reserved.
+        in_use = (machine.recall(("kind", region)) != FREE) is True
         machine.emit(gap_of("two live device buffers that one variable has held"), in_use)
         for key, value in (("kind", SCRATCH), ("start", start), ("size", unsigned(size, 64))):
             machine.remember((key, region), value)

@@ -81,11 +81,13 @@ class TreeBackend(Backend):
                 yield self.subject(form, where)
 
     def subject_of(self, case: str) -> Subject:
-        """The form that `then` or `via` names, or else the first that knows the most of the case's fields."""
+        """The form that `then` or `via` names, or else the first that knows the most fields."""
         ops, fields = self.compiled.interface.ops, fields_of(case)
         forms = ops[known("op", op_of(case), ops)]
         if THEN in fields:
-            fused = {each.fusion: each for each in self.compiled.interface.fused.get(op_of(case), ())}
+            fused = {
+                each.fusion: each for each in self.compiled.interface.fused.get(op_of(case), ())
+            }
             forms = [fused[known("fusion", fields[THEN], fused)]]
         via = {name: each for each in forms for name in each.op.enumerations.get("constructor", ())}
 

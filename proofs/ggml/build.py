@@ -66,7 +66,9 @@ def _is_on(value: str) -> bool:
 def _cached_recipes(
     tree: Tree, cards: list[Architecture], options: Mapping[str, str]
 ) -> list[Recipe]:
-    code = [Path(__file__).with_name(f"{name}.py") for name in ("build", "cmake", "names", "recipe")]
+    code = [
+        Path(__file__).with_name(f"{name}.py") for name in ("build", "cmake", "names", "recipe")
+    ]
     logic = (path.read_bytes() for path in code + sorted(cmake.TOOLKIT.glob("*.cmake")))
     key = digest(tree.digest, repr(sorted(options.items())), *(each.name for each in cards), *logic)
     packed = cached_bytes("builds", key, lambda: pickle.dumps(_recipes(tree, cards, options)))
@@ -105,7 +107,9 @@ def _settings(tree: Tree, card: Architecture, options: Mapping[str, str]) -> dic
         lists = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
         chosen = next((options[name] for name in lists if name in options), card.name)
         settings |= dict.fromkeys(lists, chosen)
-    switches = {name: "ON" if vendor == card.vendor else "OFF" for vendor, name in _switches(tree).items()}
+    switches = {
+        name: "ON" if vendor == card.vendor else "OFF" for vendor, name in _switches(tree).items()
+    }
     return {**settings, **options, **switches}
 
 

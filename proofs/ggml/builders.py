@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from kernspec.proofs.ggml.constructors import LISTED, Argument, Function
 from kernspec.proofs.ggml.forms import Form, flag_of
 
+CONTEXT = "new_context(MOST_TENSORS)"
+
 
 def builders(forms: Sequence[Form]) -> str:
     """A unit whose `kernspec_build_form` builds the form at the position that it is given."""
@@ -27,7 +29,7 @@ def builder(form: Form) -> Iterator[str]:
     yield "static ggml_tensor node;"
     yield 'switch (kernspec_input("via")) {'
     for number, constructor in enumerate(form.constructors):
-        made = call(constructor, "new_context(MOST_TENSORS)")
+        made = call(constructor, CONTEXT)
         yield f"case {number}: copy_node({made}, node); break;"
     yield "}"
     for setter in form.setters:
@@ -48,7 +50,7 @@ def followers(form: Form) -> Iterator[str]:
         elif name.startswith("src"):
             yield f"ggml_tensor *the_{name} = node.src[{name.removeprefix('src')}];"
     for number, each in enumerate(form.followers, 1):
-        yield f"ggml_tensor *the_node{number} = following({call(each, 'new_context(MOST_TENSORS)')});"
+        yield f"ggml_tensor *the_node{number} = following({call(each, CONTEXT)});"
 
 
 def operand(name: str) -> str:

@@ -44,7 +44,9 @@ class Form:
     has_contract: bool = True
     not_understood: str = ""  # why it leaves some of the op's inputs out
     is_built: bool = True
-    followers: tuple[Function, ...] = ()  # calls that make later nodes, with our names for arguments
+    followers: tuple[
+        Function, ...
+    ] = ()  # calls that make later nodes, with our names for arguments
     fusion: str = ""  # their name in spec/ops/fusions.py
 
     @property

@@ -88,7 +88,9 @@ class AttentionRecorder(TensorRecorder):
         for pointer in pointers:
             reads_kv = any_of(when for when, region, _ in regions(pointer) if region in operands)
             if reads_kv is not False:
-                reason = f"{name.partition('<')[0]} is given K or V, and no contract says what it writes"
+                reason = (
+                    f"{name.partition('<')[0]} is given K or V, and no contract says what it writes"
+                )
                 when = both(reads_kv, pointer != machine.recall("converting"))
                 machine.emit(unseen_of((Access, Conversion), reason), when)
 

@@ -134,6 +134,11 @@ class TensorSpeller(TreeSpeller):
         inputs = run.trace.inputs
         special = ["in_compute_buffer", "inplace", *(f"offset_{each}" for each in self.operands)]
         builder = self.text("via", run.point["via"])
-        if builder.endswith("_inplace") or THEN in inputs or "fused" in builder or any(map(inputs.get, special)):
+        if (
+            builder.endswith("_inplace")
+            or THEN in inputs
+            or "fused" in builder
+            or any(map(inputs.get, special))
+        ):
             return None
         return super().test_file_line(run)

@@ -15,7 +15,7 @@ from kernspec.proofs.solving.meanings import (
     ThoroughMeaning,
     name,
 )
-from kernspec.proofs.solving.polynomials import Monomials, Polynomial, lemmas
+from kernspec.proofs.solving.polynomials import Monomials
 from kernspec.proofs.solving.residues import Residue
 from kernspec.spec.terms import Bool, Term
 from kernspec.spec.terms.logic import by_serial
@@ -34,16 +34,15 @@ class Method(NamedTuple):
     sort: str = "Int"
     coarse: bool = False  # it knows of a product only its bounds
     logarithms: bool = False
-    algebra: bool = False  # equations are multiplied by terms
     exact: bool = False  # Z3 is told of the products themselves
+    patience: int = 4000  # milliseconds at least, before time stops work that Z3 does not count
 
 
 COARSE = Method(meaning_of, ((SIMPLEX, 200_000),), coarse=True)
-GLANCING = COARSE._replace(attempts=((SIMPLEX, 200_000), (GENERAL, 400_000)))
+GLANCING = COARSE._replace(attempts=((SIMPLEX, 200_000), (GENERAL, 400_000)), patience=1000)
 PATIENT = COARSE._replace(attempts=((SIMPLEX, 1_000_000), (GENERAL, 2_000_000)))
 REALS = Method(real_meaning_of, ((SIMPLEX, 1_000_000),), "Real")
 RESIDUES = Method(cache(Residue), ((SIMPLEX, 1_500_000),), residues.SORT)
-ALGEBRA = Method(cache(Polynomial), ((SIMPLEX, 6_000_000),), "Real", algebra=True)
 MONOMIALS = Method(cache(Monomials), ((SIMPLEX, 100_000_000),), "Real")
 LOGARITHMS = Method(real_meaning_of, ((SIMPLEX, 6_000_000),), "Real", logarithms=True)
 INTEGERS = Method(meaning_of, ((SIMPLEX, 250_000),))
@@ -67,11 +66,6 @@ class Encoding:
         self.seen: set[Node] = set()
         self.mentioned: list[Node] = [n for n in (*others, condition) if isinstance(n, Node)]
         self.visit_mentioned()
-        if method.algebra:
-            known = list(lemmas(sorted(self.seen, key=by_serial)))[:MOST_RELATED]
-            self.facts += map(name, known)
-            self.mentioned += (each for each in known if isinstance(each, Node))
-            self.visit_mentioned()
         if method.logarithms:
             self.add(shares(sorted(self.seen, key=by_serial)))
         elif not method.coarse and method.sort != residues.SORT:

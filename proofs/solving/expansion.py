@@ -14,7 +14,6 @@ from kernspec.spec.terms.arithmetic import from_linear_form, linear_form, produc
 from kernspec.spec.terms.logic import by_serial
 from kernspec.spec.terms.nodes import (
     AtMost,
-    Variable,
     Choice,
     Clamp,
     Equal,
@@ -26,6 +25,7 @@ from kernspec.spec.terms.nodes import (
     Table,
     Term,
     Valuation,
+    Variable,
     same,
 )
 
@@ -61,9 +61,9 @@ def collected(parts: Iterable[tuple[Monomial, int]]) -> Polynomial:
 def multiples(nodes: Sequence[Node]) -> Iterator[tuple[Term, Form]]:
     """A row is its blocks times the values in one."""
     for node in nodes:
-        if isinstance(node, Remainder) and isinstance(node.divisor, Table):
-            if isinstance(whole := node.dividend, Variable | Choice):
-                yield whole, (node == 0, whole // node.divisor * node.divisor)
+        match node:
+            case Remainder(dividend=Variable() | Choice() as whole, divisor=Table() as block):
+                yield whole, (node == 0, whole // block * block)
 
 
 def at_their_least(tests: Iterable[Node | bool]) -> Iterator[tuple[Term, Form]]:
@@ -101,7 +101,9 @@ class TooLarge(Exception):
 
 
 class Expansion:
-    def __init__(self, nodes: Sequence[Node], value: Valuation, tests: Iterable[Node | bool]) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], value: Valuation, tests: Iterable[Node | bool]
+    ) -> None:
         """A variable counts as a constant where one of the `tests` holds it at its least."""
         self.value = value
         self.equations: dict[Term, list[Form]] = {}

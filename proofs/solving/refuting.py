@@ -21,7 +21,7 @@ from kernspec.proofs.solving.expansion import (
 from kernspec.proofs.solving.polynomials import times
 from kernspec.proofs.solving.relaxation import Relaxation
 from kernspec.proofs.solving.smt import Outcome
-from kernspec.spec.terms import Bool, Int, all_of, at_most, both, equal, implies, less
+from kernspec.spec.terms import Bool, Int, at_most, both, equal, implies, less
 from kernspec.spec.terms.arithmetic import linear_form, product
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import (
@@ -104,7 +104,9 @@ class Round:
             if factors[1:] and isinstance(part.divisor, int):
                 rest = product(cofactor(factors, (part,)) or ())
                 whole, rounded = times(part.dividend, rest), product(factors) * part.divisor
-                near = both(at_most(rounded, whole), at_most(whole, rounded + rest * (part.divisor - 1)))
+                near = both(
+                    at_most(rounded, whole), at_most(whole, rounded + rest * (part.divisor - 1))
+                )
                 self.lemmas.add(implies(at_most(0, rest), near))
                 self.monomials |= dict.fromkeys(self.expansion.of(whole))
                 self.explain(whole)
@@ -154,9 +156,10 @@ class Round:
         first, *others = [each for each in core if each] or [()]
         for whole in self.monomials if first else ():
             factors = cofactor(whole, first)
-            if factors is not None and (others or len(first) > 1 or factors in self.monomials):
-                if all(monomial(each + factors) in self.monomials for each in others):
-                    yield factors
+            if factors is None or not (others or first[1:] or factors in self.monomials):
+                continue
+            if all(monomial(each + factors) in self.monomials for each in others):
+                yield factors
 
     def orderings(self) -> Iterator[Bool]:
         """Where two monomials share factors, and the model orders them otherwise than the rests."""

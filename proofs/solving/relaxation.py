@@ -53,7 +53,9 @@ class Relaxation:
             return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
         model = self.solver.model()
         texts = {node: model.eval(each, True).as_string() for node, each in self.constants.items()}
-        values = {node: Fraction(text) if "/" in text else int(text) for node, text in texts.items()}
+        values = {
+            node: Fraction(text) if "/" in text else int(text) for node, text in texts.items()
+        }
         return Valuation({}, values)  # type: ignore[arg-type]
 
     def core(self) -> Bool:

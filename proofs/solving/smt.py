@@ -14,7 +14,7 @@ from kernspec.spec.terms import Bool, Variable, all_of
 from kernspec.spec.terms.nodes import Valuation
 
 # Z3 does not count its work on numbers that grow without end, so time must stop that.
-UNITS_A_MILLISECOND, LEAST_PATIENCE = 300, 4000  # milliseconds
+UNITS_A_MILLISECOND = 300
 USUAL_SIZE = 700  # terms; a larger query gets more work in proportion
 
 
@@ -87,5 +87,5 @@ def solver_for(encoding: Encoding, arithmetic: int, effort: int) -> z3.Solver:
         "ctrl_c",
         False,
     )
-    solver.set("timeout", max(effort // UNITS_A_MILLISECOND, LEAST_PATIENCE))
+    solver.set("timeout", max(effort // UNITS_A_MILLISECOND, encoding.method.patience))
     return solver

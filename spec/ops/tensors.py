@@ -61,6 +61,10 @@ def conditions(
         implies(is_view, either(rows_are_whole, block == 1)),
         f"{operand}'s blocks lie along another axis than its first",
     )
+    # A tree counts a view's bytes in 64 bits, so a vast one could pass for small.
+    for size, stride in zip(sizes(operand), strides(operand), strict=True):
+        reach = (given[size] - 1) * given[stride]
+        yield implies(is_view, reach <= MOST_VALUES), f"{operand} is too large"
 
 
 def usual_layouts(operand: str) -> Iterator[dict[str, int]]:

@@ -185,7 +185,9 @@ class Loop:
                 signed(probes[at] + steps[at], 64) if at in steps else each
                 for at, each in enumerate(after)
             )
-            recurrence = Recurrence(probes, initial, after, repeats, tuple(steps.items()), self.slots())
+            recurrence = Recurrence(
+                probes, initial, after, repeats, tuple(steps.items()), self.slots()
+            )
             state = tuple(map(add, bases, self.variables(recurrence)))
         if following := self.iterate(self.start(state)):
             self.call.path = following
