@@ -4,6 +4,7 @@ Each move takes a comparison that is wrong, and works back from the values that 
 to one variable. Z3 is slow to find large numbers with given products, and this is quick to.
 """
 
+import bisect
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,11 +26,13 @@ from kernspec.spec.terms.nodes import (
     Remainder,
     Sum,
     Table,
+    Valuation,
     nodes_under,
 )
 
 Move = tuple[Variable, int] | None
 CANDIDATES = 4  # moves among which each step chooses
+SAMPLES = 32  # of a function that cannot be inverted, before a bisection
 STEPS_A_START = 40
 REST = 3  # steps for which a variable that has moved is left alone
 
@@ -172,10 +175,30 @@ class Climber:
             case Clamp(inner=inner):
                 least, most = (inner.low if least == term.low else least), most
                 return self.move(inner, least, inner.high if most == term.high else most)
+        if self.pick.random() < 0.25 and (found := self.bisected(term, least, most)):
+            return found
         argument = self.pick.choice(term.operands())  # of a function that cannot be inverted
         assert not isinstance(argument, Condition)
         value = self.pick.choice((0, 1, -1)) << self.pick.randrange(high(argument).bit_length() + 1)
         return self.move(argument, value, value)
+
+    def bisected(self, term: Term, least: int, most: int) -> Move:
+        """For arithmetic on floats, which mostly rises or falls with the bits of an argument."""
+        variables = [each for each in nodes_under(term) if isinstance(each, Variable)]
+        variable, known = self.pick.choice(variables), {e: self.now(e) for e in variables}
+        if variable.values or variable.limits or variable.name in self.resting:
+            return None
+
+        def side(number: int) -> int:
+            value = Valuation({}, {**known, variable: number})(term)
+            return (value > most) - (value < least)
+
+        marks = range(variable.low, variable.high + 1, (variable.high - variable.low) // SAMPLES + 1)
+        first = side(marks[0])
+        stop = next((each for each in marks if side(each) != first), marks[0])
+        span = range(max(stop - marks.step, marks[0]), stop)
+        number = span.start + bisect.bisect(span, False, key=lambda each: side(each) != first)
+        return (variable, number) if side(number) == 0 else None
 
     def value(self, variable: Variable, least: int, most: int) -> int:
         """The nearest, a round one, or the one that it started with."""
