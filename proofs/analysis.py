@@ -1,12 +1,13 @@
 """Checks rules on one op of one build of a target."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from attrs import evolve
 
 from kernspec.impl.workers import Progress
-from kernspec.proofs.results import Check, Result
+from kernspec.proofs.results import OUT_OF_TIME, Check, Result
 from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.search import Reached, Searcher
 from kernspec.proofs.solving.start import with_supported_ordinary
@@ -48,18 +49,22 @@ def check_op(
         for kind in lacks.keys() & rule.needs:
             tally.doubt(lacks[kind], rule.name)
     subjects = backend.checked_subjects(op, where)
-    for done, subject in enumerate(subjects):
-
-        def tell(stage: str, share: float, done: int = done) -> None:
-            progress(stage, (done + share) / len(subjects))
-
-        tell("following dispatch", 0.1)
+    # Runs find most faults, so every form has its runs before any has its proofs.
+    explored: list[tuple[Subject, Lifted, Searcher]] = []
+    for subject in subjects:
+        progress("following dispatch", 0.1 + 0.6 * len(explored) / len(subjects))
+        if explored and time.monotonic() > tally.end:
+            tally.doubt(OUT_OF_TIME)
+            break
         lifted = subject.lift()
-        tell("proving", 0.7)
-        searcher = searcher_of(subject, lifted, rules)
+        explored.append((subject, lifted, searcher_of(subject, lifted, rules)))
+    for done, (subject, lifted, searcher) in enumerate(explored):
+
+        def tell(share: float, done: int = done) -> None:
+            progress("proving", 0.7 + 0.25 * (done + share) / len(explored))
+
         for trace in lifted.traces:
-            prover = Prover(trace, searcher, tally.reached)
-            tally.decide(prover, lambda share: tell("proving", 0.7 + 0.25 * share))
+            tally.decide(Prover(trace, searcher, tally.reached), tell)
         tally.gather(searcher, Witnesses(subject, searcher, backend.options).of)
     progress("minimising witnesses", 0.95)
     has_contract = all(each.has_contract for each in subjects)

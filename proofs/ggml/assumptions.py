@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from kernspec.proofs.ggml.build import Build
+from kernspec.proofs.ggml.fusions import THEN
+from kernspec.proofs.ggml.names import NO_CAPTURE
 from kernspec.proofs.solving.space import Space
 from kernspec.spec.ops import tensors
 from kernspec.spec.ops.vocabulary import LONGEST_NUMBER, LONGEST_VARIABLE
@@ -48,6 +50,11 @@ def assumptions_of(
         " is asked, and the op is the first that the process computes. Host loops end, and host"
         " memory is not used after it is freed."
     )
+    if any(THEN in each.axes for each in spaces):
+        yield (
+            "Of the nodes that a tree may fuse, only the chains that `then` names are followed,"
+            f" each node with a buffer of its own and with {NO_CAPTURE} set."
+        )
     if read:
         yield (
             f"An environment variable is unset or any ASCII text of up to {LONGEST_VARIABLE}"

@@ -193,7 +193,9 @@ class Climber:
             value = Valuation({}, {**known, variable: number})(term)
             return (value > most) - (value < least)
 
-        marks = range(variable.low, variable.high + 1, (variable.high - variable.low) // SAMPLES + 1)
+        marks = range(
+            variable.low, variable.high + 1, (variable.high - variable.low) // SAMPLES + 1
+        )
         first = side(marks[0])
         stop = next((each for each in marks if side(each) != first), marks[0])
         span = range(max(stop - marks.step, marks[0]), stop)

@@ -100,7 +100,7 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
-        self.favourite = REALS  # the method that gave the last hard proof
+        self.favourite = (0, REALS)  # which question and method gave the last hard proof
         self.refuted: list[Bool] = []  # conditions that algebra has ruled out
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
@@ -152,6 +152,7 @@ class Attempt:
         # Where the facts that proofs have needed are from, and their topics.
         self.heeded_kinds: dict[Origin, set[frozenset[str]]] = {}
         self.heeds_all = self.is_rare = False
+        self.yields_to_algebra: bool | None = None  # as the last hard occasion did, or did not
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
         self.excuses: dict[object, list[Bool]] = {}  # by occasion
@@ -338,7 +339,7 @@ class Attempt:
         """With no input to learn from, it heeds the facts about the same things, and then all."""
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        is_plain = question is exact and self.prover.favourite is not MONOMIALS
+        is_plain = question is exact and not self.yields_to_algebra
         if is_plain and self.rules_out(question, [REALS]):  # quicker than a climb
             return Outcome.IMPOSSIBLE
         climber = Climber(question, self.searcher.random)
@@ -353,7 +354,8 @@ class Attempt:
             else:
                 lead = self.prover.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
-                self.prover.favourite = method
+                self.prover.favourite = list(more).index(asked), method
+                self.yields_to_algebra = method is MONOMIALS
                 self.method = self.method if method is MONOMIALS else method
                 self.heeded.update(more[asked])
                 return lead
@@ -364,12 +366,18 @@ class Attempt:
         return Outcome.UNDECIDED
 
     def attempts(self, questions: Sequence[Bool]) -> list[tuple[Bool, tuple[Method, int]]]:
-        """`questions` heed more and more. Neighbouring goals tend to yield to the same method."""
+        """`questions` heed more and more. Neighbouring faults tend to yield to the same attempt.
+
+        What algebra proves of one occasion seldom helps with others, so with many it comes late.
+        """
         quick = [*itertools.product(questions, QUICK)]
-        quick.insert(BEFORE_ALGEBRA, (questions[-1], (MONOMIALS, 0)))
-        first = next((each for each in quick if each[1][0] is self.prover.favourite), quick[0])
-        last = itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)
-        return [first, *(each for each in quick if each is not first), *last]
+        is_early = self.is_rare if self.yields_to_algebra is None else self.yields_to_algebra
+        quick.insert(BEFORE_ALGEBRA if is_early else len(quick), (questions[-1], (MONOMIALS, 0)))
+        position, method = self.prover.favourite
+        if method is not MONOMIALS or is_early:
+            liked = questions[-1] if method is MONOMIALS else questions[: position + 1][-1]
+            quick.sort(key=lambda each: not (each[0] is liked and each[1][0] is method))
+        return [*quick, *itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)]
 
     def related(self, occasion: Occasion, question: Bool) -> Iterator[Bool]:
         own = terms_of(question)

@@ -112,6 +112,8 @@ def request_for(
     is_survey = not (asked or settings.ops) and len(wanted) > MANY_OPS
     hurried = [op for op in wanted if seconds or (is_survey and op not in UNHURRIED)]
     limits = dict.fromkeys(hurried, seconds or SURVEY_SECONDS)
+    if not seconds and all(each.scope == "host" for each in chosen):
+        limits = {op: each * len(target.ops[op]) for op, each in limits.items()}
     options = settings.options | dict(options or {})
     return Request(cards, options, conditions, tuple(chosen), limits)
 

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -148,6 +149,12 @@ char *getenv(const char *name) {
         return nullptr;
     }
     return (char *) (newest_variable = kernspec_environment(name));
+}
+
+// The clock stands still.
+int clock_gettime(clockid_t, timespec *now) {
+    *now = {1, 0};
+    return 0;
 }
 
 // Optional libraries are absent.
