@@ -185,12 +185,12 @@ class Climber:
     def bisected(self, term: Term, least: int, most: int) -> Move:
         """For arithmetic on floats, which mostly rises or falls with the bits of an argument."""
         variables = [each for each in nodes_under(term) if isinstance(each, Variable)]
-        variable, known = self.pick.choice(variables), {e: self.now(e) for e in variables}
+        variable, known = self.pick.choice(variables), {e.name: self.now(e) for e in variables}
         if variable.values or variable.limits or variable.name in self.resting:
             return None
 
         def side(number: int) -> int:
-            value = Valuation({}, {**known, variable: number})(term)
+            value = Valuation(known | {variable.name: number})(term)
             return (value > most) - (value < least)
 
         marks = range(
