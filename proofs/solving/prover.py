@@ -153,6 +153,7 @@ class Attempt:
         self.heeded_kinds: dict[Origin, set[frozenset[str]]] = {}
         self.heeds_all = self.is_rare = False
         self.yields_to_algebra: bool | None = None  # as the last hard occasion did, or did not
+        self.few: Sequence[Occasion] = ()  # all the occasions, if they are rare
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
         self.excuses: dict[object, list[Bool]] = {}  # by occasion
@@ -183,6 +184,7 @@ class Attempt:
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
         count = len(waiting)
         self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
+        self.few = occasions if self.is_rare else ()
         is_hurried, asked = self.prover.is_likely_hopeless(self.goal), len(self.prover.answers)
         while waiting and self.cards() is not False:
             if is_hurried and len(self.prover.answers) > asked + HURRIED_QUERIES:
@@ -350,7 +352,7 @@ class Attempt:
         more = {question: [], all_of([question, *related]): related} | more
         for asked, (method, steps) in self.attempts(list(more)):
             if method is MONOMIALS:
-                lead = self.prover.refute(asked, way_of(occasion))
+                lead = self.refute(occasion, asked)
             else:
                 lead = self.prover.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
@@ -364,6 +366,17 @@ class Attempt:
             if (found := climber.search([*leads, *starts], steps)) is not None:
                 return found
         return Outcome.UNDECIDED
+
+    def refute(self, occasion: Occasion, question: Bool) -> Valuation | Outcome:
+        """First with what all instances that make the same claim share, which settles them all."""
+        shared = set(conjuncts(question))
+        twins = [each for each in self.few if each.condition is occasion.condition]
+        for twin in twins:
+            shared &= set(conjuncts(both(way_of(twin), self.prover.reach.exactly(twin))))
+        lead = self.prover.refute(all_of(shared) if twins[1:] else question, way_of(occasion))
+        return (
+            lead if lead is Outcome.IMPOSSIBLE else self.prover.refute(question, way_of(occasion))
+        )
 
     def attempts(self, questions: Sequence[Bool]) -> list[tuple[Bool, tuple[Method, int]]]:
         """`questions` heed more and more. Neighbouring faults tend to yield to the same attempt.
