@@ -76,6 +76,9 @@ class Round:
             with suppress(TooLarge):
                 self.undo_division(each)
         self.plain = {without_tables(each): None for each in self.monomials}
+        for node in (each for each in nodes if isinstance(each, AtMost)):
+            with suppress(TooLarge):
+                self.enclose(self.expansion.of(node.term))
         for each in self.monomials:
             self.bound(each)
         for node in nodes:
@@ -110,6 +113,16 @@ class Round:
                 self.lemmas.add(implies(at_most(0, rest), near))
                 self.monomials |= dict.fromkeys(self.expansion.of(whole))
                 self.explain(whole)
+
+    def enclose(self, limited: Polynomial) -> None:
+        """What limits a tensor also limits the part of it that the fault speaks of."""
+        wholes = (each for each in limited if each not in self.monomials)
+        for whole, part in itertools.product(wholes, self.monomials):
+            rest = 2 < len(part) < len(whole) and cofactor(whole, part)
+            if rest and all(each.low > 0 for each in rest):
+                self.plain[without_tables(whole)] = None
+                inside = at_most(product(part), product(whole))
+                self.lemmas.add(implies(at_most(0, product(part)), inside))
 
     def bound(self, factors: Monomial) -> None:
         """A count of bytes and a count of values differ by what a type's tables can hold."""
