@@ -7,7 +7,7 @@ from functools import partial
 from attrs import evolve
 
 from kernspec.impl.workers import Progress
-from kernspec.proofs.results import OUT_OF_TIME, Check, Result
+from kernspec.proofs.results import Check, Result
 from kernspec.proofs.solving.prover import Prover
 from kernspec.proofs.solving.search import Reached, Searcher
 from kernspec.proofs.solving.start import with_supported_ordinary
@@ -54,7 +54,7 @@ def check_op(
     for subject in subjects:
         progress("following dispatch", 0.1 + 0.6 * len(explored) / len(subjects))
         if explored and time.monotonic() > tally.end:
-            tally.doubt(OUT_OF_TIME)
+            tally.run_out(rules)
             break
         lifted = subject.lift()
         explored.append((subject, lifted, searcher_of(subject, lifted, rules)))

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -58,7 +58,7 @@ class Tally:
         for done, goal in enumerate(filter(wanted, goals)):
             progress(done / len(goals))
             if time.monotonic() > self.end and goal.kind != "applies":
-                self.doubt(OUT_OF_TIME, goal.rule)
+                self.run_out(each for each in prover.searcher.rules if goal.rule in ("", each.name))
                 continue
             self.undecided.setdefault(goal, {}).update(prover.decide(goal, goals[goal]))
 
@@ -71,6 +71,10 @@ class Tally:
     def doubt(self, reason: str, rule: str = "") -> None:
         """Makes a rule unknown, or else all."""
         self.undecided[Goal("gap", rule, NOWHERE, reason)] = dict.fromkeys(self.everywhere, "")
+
+    def run_out(self, rules: Iterable[Rule]) -> None:
+        for rule in rules:
+            self.doubt(OUT_OF_TIME, rule.name)
 
     def found(self, kind: str, rule: Rule) -> Iterator[tuple[Goal, set[int], dict[int, str]]]:
         """Each goal with the architectures that reach it, and those that may."""
