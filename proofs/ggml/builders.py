@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from kernspec.proofs.ggml.constructors import LISTED, Argument, Function
 from kernspec.proofs.ggml.forms import Form, flag_of
 
+CONTEXT = "new_context(MOST_TENSORS)"
+
 
 def builders(forms: Sequence[Form]) -> str:
     """A unit whose `kernspec_build_form` builds the form at the position that it is given."""
@@ -27,15 +29,28 @@ def builder(form: Form) -> Iterator[str]:
     yield "static ggml_tensor node;"
     yield 'switch (kernspec_input("via")) {'
     for number, constructor in enumerate(form.constructors):
-        made = call(constructor, "new_context(MOST_TENSORS)")
+        made = call(constructor, CONTEXT)
         yield f"case {number}: copy_node({made}, node); break;"
     yield "}"
     for setter in form.setters:
         own = (each.name for each in setter.arguments if each.type == "ggml_tensor")
         tensors = "".join(f"ggml_tensor *the_{name} = {operand(name)}; " for name in own)
         yield f'if (kernspec_input("{flag_of(setter)}")) {{ {tensors}{call(setter, "&node")}; }}'
-    yield f"return finished(&node, GGML_OP_{form.op.name});"
+    yield f"ggml_tensor *the_node0 = finished(&node, GGML_OP_{form.op.name});"
+    yield from followers(form)
+    yield "return the_node0;"
     yield "}"
+
+
+def followers(form: Form) -> Iterator[str]:
+    arguments = (each for call in form.followers for each in call.arguments)
+    for name in dict.fromkeys(each.name for each in arguments if each.type == "ggml_tensor"):
+        if name in form.operands:
+            yield f"ggml_tensor *the_{name} = {operand(name)};"
+        elif name.startswith("src"):
+            yield f"ggml_tensor *the_{name} = node.src[{name.removeprefix('src')}];"
+    for number, each in enumerate(form.followers, 1):
+        yield f"ggml_tensor *the_node{number} = following({call(each, CONTEXT)});"
 
 
 def operand(name: str) -> str:

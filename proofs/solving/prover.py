@@ -12,13 +12,13 @@ from functools import cache
 
 from kernspec.proofs.solving.climb import Climber, fitted
 from kernspec.proofs.solving.encoding import (
-    ALGEBRA,
     COARSE,
     EXACT,
     GLANCING,
     INTEGERS,
     LOGARITHMS,
     MIXED,
+    MONOMIALS,
     REALS,
     RESIDUES,
     THOROUGH,
@@ -26,6 +26,7 @@ from kernspec.proofs.solving.encoding import (
 )
 from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
+from kernspec.proofs.solving.refuting import refuted_part
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed, solve
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
@@ -44,7 +45,8 @@ FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at on
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
 # For a question that a short climb does not answer, each with the steps of a climb from its lead.
 QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0), (RESIDUES, 0))
-LAST_RESORTS = ((ALGEBRA, 80), (MIXED, 80), (THOROUGH, 80), (EXACT, 600))
+BEFORE_ALGEBRA = 2  # of those attempts
+LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 600))
 SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
@@ -98,6 +100,8 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
+        self.favourite = (0, REALS)  # which question and method gave the last hard proof
+        self.refuted: list[Bool] = []  # conditions that algebra has ruled out
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
@@ -124,6 +128,17 @@ class Prover:
             self.answers[condition, method] = solve(condition, method)
         return self.answers[condition, method]
 
+    def refute(self, condition: Bool, fault: Bool) -> Valuation | Outcome:
+        if (condition, MONOMIALS) not in self.answers:
+            core = refuted_part(condition, fault)
+            self.refuted += [] if core is None else [core]
+            found = Outcome.UNDECIDED if core is None else Outcome.IMPOSSIBLE
+            self.answers[condition, MONOMIALS] = found
+        return self.answers[condition, MONOMIALS]
+
+    def was_refuted(self, condition: Bool) -> bool:
+        return any(both(condition, core) is condition for core in self.refuted)
+
     def on(self, architectures: tuple[int, ...]) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], architectures)
 
@@ -137,6 +152,8 @@ class Attempt:
         # Where the facts that proofs have needed are from, and their topics.
         self.heeded_kinds: dict[Origin, set[frozenset[str]]] = {}
         self.heeds_all = self.is_rare = False
+        self.yields_to_algebra: bool | None = None  # as the last hard occasion did, or did not
+        self.few: Sequence[Occasion] = ()  # all the occasions, if they are rare
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
         self.excuses: dict[object, list[Bool]] = {}  # by occasion
@@ -167,6 +184,7 @@ class Attempt:
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
         count = len(waiting)
         self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
+        self.few = occasions if self.is_rare else ()
         is_hurried, asked = self.prover.is_likely_hopeless(self.goal), len(self.prover.answers)
         while waiting and self.cards() is not False:
             if is_hurried and len(self.prover.answers) > asked + HURRIED_QUERIES:
@@ -276,6 +294,8 @@ class Attempt:
         for _ in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
+            if self.prover.was_refuted(exact):
+                return False
             if exact is False or self.rules_out(question, (COARSE, self.method)):
                 break
             self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
@@ -283,7 +303,10 @@ class Attempt:
             starts = starts[:1] + self.searcher.starts(self.goal.site)
             found = self.search(occasion, question, exact, starts)
             if found is Outcome.IMPOSSIBLE:
-                break
+                if not self.prover.was_refuted(exact):
+                    break
+                self.heeded = useful  # what algebra needs is of no use to other methods
+                return False
             if isinstance(found, Outcome):
                 return self.give_up(occasion, GAVE_UP)
             starts = [found]
@@ -318,7 +341,8 @@ class Attempt:
         """With no input to learn from, it heeds the facts about the same things, and then all."""
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        if question is exact and self.rules_out(question, [REALS]):  # quicker than a climb
+        is_plain = question is exact and not self.yields_to_algebra
+        if is_plain and self.rules_out(question, [REALS]):  # quicker than a climb
             return Outcome.IMPOSSIBLE
         climber = Climber(question, self.searcher.random)
         if (found := climber.search(starts, SHORT_CLIMB)) is not None:
@@ -326,12 +350,15 @@ class Attempt:
         related = list(self.related(occasion, question))
         more = {exact: list(self.facts(occasion))} if is_within(exact, LARGEST_QUERY) else {}
         more = {question: [], all_of([question, *related]): related} | more
-        attempts = itertools.product(more, QUICK)
-        last = itertools.product(list(more)[-2:], () if self.failures else LAST_RESORTS)
-        for asked, (method, steps) in (*attempts, *last):
-            lead = self.prover.solve(asked, method)
+        for asked, (method, steps) in self.attempts(list(more)):
+            if method is MONOMIALS:
+                lead = self.refute(occasion, asked)
+            else:
+                lead = self.prover.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
-                self.method = method
+                self.prover.favourite = list(more).index(asked), method
+                self.yields_to_algebra = method is MONOMIALS
+                self.method = self.method if method is MONOMIALS else method
                 self.heeded.update(more[asked])
                 return lead
             leads = [{**starts[0], **lead.inputs}] if isinstance(lead, Valuation) else []
@@ -339,6 +366,31 @@ class Attempt:
             if (found := climber.search([*leads, *starts], steps)) is not None:
                 return found
         return Outcome.UNDECIDED
+
+    def refute(self, occasion: Occasion, question: Bool) -> Valuation | Outcome:
+        """First with what all instances that make the same claim share, which settles them all."""
+        shared = set(conjuncts(question))
+        twins = [each for each in self.few if each.condition is occasion.condition]
+        for twin in twins:
+            shared &= set(conjuncts(both(way_of(twin), self.prover.reach.exactly(twin))))
+        lead = self.prover.refute(all_of(shared) if twins[1:] else question, way_of(occasion))
+        return (
+            lead if lead is Outcome.IMPOSSIBLE else self.prover.refute(question, way_of(occasion))
+        )
+
+    def attempts(self, questions: Sequence[Bool]) -> list[tuple[Bool, tuple[Method, int]]]:
+        """`questions` heed more and more. Neighbouring faults tend to yield to the same attempt.
+
+        What algebra proves of one occasion seldom helps with others, so with many it comes late.
+        """
+        quick = [*itertools.product(questions, QUICK)]
+        is_early = self.is_rare if self.yields_to_algebra is None else self.yields_to_algebra
+        quick.insert(BEFORE_ALGEBRA if is_early else len(quick), (questions[-1], (MONOMIALS, 0)))
+        position, method = self.prover.favourite
+        if method is not MONOMIALS or is_early:
+            liked = questions[-1] if method is MONOMIALS else questions[: position + 1][-1]
+            quick.sort(key=lambda each: not (each[0] is liked and each[1][0] is method))
+        return [*quick, *itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)]
 
     def related(self, occasion: Occasion, question: Bool) -> Iterator[Bool]:
         own = terms_of(question)

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <ctime>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -21,6 +22,7 @@ template std::string std::operator+<char, std::char_traits<char>, std::allocator
     const char *, const std::string &);
 
 bool kernspec_ignoring_environment = false;
+const char *kernspec_switched_on = nullptr;
 
 namespace {
 
@@ -139,11 +141,20 @@ void __cxa_pure_virtual() { kernspec_abort(); }
 int __cxa_atexit(void (*)(void *), void *, void *) { return 0; }
 
 char *getenv(const char *name) {
+    if (kernspec_switched_on && !strcmp(name, kernspec_switched_on)) {
+        return (char *) "1";
+    }
     if (kernspec_ignoring_environment) {
         kernspec::report("ignored_variable", name);
         return nullptr;
     }
     return (char *) (newest_variable = kernspec_environment(name));
+}
+
+// The clock stands still.
+int clock_gettime(clockid_t, timespec *now) {
+    *now = {1, 0};
+    return 0;
 }
 
 // Optional libraries are absent.

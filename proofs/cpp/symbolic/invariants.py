@@ -1,27 +1,28 @@
 """Bounds on a loop's variables: guessed from its start and its exit tests, then proved."""
 
 import itertools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from attrs import frozen
 
 from kernspec.proofs.cpp.symbolic.memory import unknown_numbers
-from kernspec.proofs.solving.encoding import PATIENT
-from kernspec.proofs.solving.smt import Outcome, solve
+from kernspec.proofs.solving.encoding import PATIENT, REALS
+from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
 from kernspec.spec.terms import (
     Bool,
     Int,
     Variable,
     all_of,
     at_most,
+    both,
     high,
     larger,
     low,
     negate,
     smaller,
 )
-from kernspec.spec.terms.arithmetic import linear_form
+from kernspec.spec.terms.arithmetic import factorise, linear_form, product
 from kernspec.spec.terms.nodes import Comparison, Node, nodes_under, same
 
 
@@ -31,9 +32,12 @@ class Recurrence:
     initial: tuple[Int, ...]
     following: tuple[Int, ...]
     repeats: Bool
+    steps: tuple[tuple[int, Int], ...] = ()  # of the variables that are offsets, which start at 0
+    bookkeeping: frozenset[int] = frozenset()  # variables of the runtime's model, not of the code
 
 
 OWN_START = -1
+SLACKS = range(-2, 3)
 
 
 class Guess(NamedTuple):
@@ -66,7 +70,7 @@ def thresholds(recurrence: Recurrence) -> Iterator[Int]:
             for part, scale in linear_form(node.term)[1]:
                 if part in own and abs(scale) == 1:
                     threshold = (node.bound - (node.term - part * scale)) * scale
-                    if not any(map(is_unknown, nodes_under(threshold))):
+                    if not varies(threshold):
                         yield threshold
 
 
@@ -82,10 +86,11 @@ def guess(recurrence: Recurrence, anchors: list[Int], key: Guess) -> Bound:
     return Bound(key.variable, key.upper, (larger if key.upper else smaller)(initial, limit))
 
 
-def all_guesses(variables: int, anchors: int) -> Iterator[Guess]:
-    for variable, upper in itertools.product(range(variables), (False, True)):
+def all_guesses(recurrence: Recurrence, anchors: int) -> Iterator[Guess]:
+    idle = recurrence.bookkeeping.union(dict(recurrence.steps))
+    for variable, upper in itertools.product(range(len(recurrence.current)), (False, True)):
         yield Guess(variable, upper, OWN_START, 0)
-        for anchor, slack in itertools.product(range(anchors), range(-2, 3)):
+        for anchor, slack in itertools.product(range(anchors * (variable not in idle)), SLACKS):
             yield Guess(variable, upper, anchor, slack)
 
 
@@ -132,7 +137,7 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
             if len(inductive(recurrence, bounds)) == len(bounds):
                 break
     else:
-        keys = all_guesses(len(recurrence.current), len(anchors))
+        keys = all_guesses(recurrence, len(anchors))
         bounds = inductive(recurrence, {key: guess(recurrence, anchors, key) for key in keys})
         bounds = {key: bounds[key] for key in sorted(tightest(bounds))}
         hints += [frozenset(bounds)] if bounds else []
@@ -150,4 +155,48 @@ def any_iteration(recurrence: Recurrence, hints: list[frozenset[Guess]]) -> tupl
         for bound in own:
             value = (smaller if bound.upper else larger)(value, bound.limit)
         values.append(value)
+    held = [bound.holds(recurrence.current) for bound in bounds.values()]
+    for index, step in recurrence.steps:
+        if found := in_step(recurrence, step, anchors, all_of([*held, recurrence.repeats])):
+            values[index] = found[0] * found[1].given(values)
     return tuple(values)
+
+
+@frozen(eq=False)
+class Progress:
+    """How far a counter has come from its start, up to a limit if there is one."""
+
+    variable: int
+    start: Int
+    limit: Int | None
+
+    def given(self, values: Sequence[Int]) -> Int:
+        value = values[self.variable]
+        if self.limit is not None:
+            value = smaller(value, larger(self.limit, self.start))
+        return value - self.start
+
+
+def in_step(
+    recurrence: Recurrence, step: Int, anchors: Sequence[Int], known: Bool
+) -> tuple[Int, Progress] | None:
+    """A scale and a counter's progress whose product grows by `step` in each iteration.
+
+    The limit is for a loop over chunks, whose last chunk is short.
+    """
+    scale, factors = factorise(step)
+    varying = product(each for each in factors if varies(each))
+    fixed = product(each for each in factors if not varies(each)) * scale
+    offsets = dict(recurrence.steps)
+    limits = (None, *(each + slack for each in anchors[1:] for slack in (0, 1)))
+    for index, start in enumerate(recurrence.initial):
+        for limit in limits if index not in offsets and index not in recurrence.bookkeeping else ():
+            progress = Progress(index, start, limit)
+            gain = progress.given(recurrence.following) - progress.given(recurrence.current)
+            if is_impossible(both(known, gain != varying), REALS):
+                return fixed, progress
+    return None
+
+
+def varies(term: Int) -> bool:
+    return any(map(is_unknown, nodes_under(term)))

@@ -2,6 +2,7 @@
 // constructors, asks whether it is supported and how much to allocate, and computes it.
 #include KERNSPEC_BACKEND_SOURCE
 
+#include "backend.h"
 #include "tensors.h"
 
 using kernspec::real_input;
@@ -10,8 +11,6 @@ using kernspec::require;
 
 namespace kernspec {
 
-ggml_backend_dev_t device;
-ggml_backend_buffer_type_t buffer_type;
 ggml_backend_cuda_context *context;
 ggml_backend_buffer buffer;
 ggml_tensor *node;
@@ -53,6 +52,20 @@ void allocate(ggml_tensor *node) {
     node->buffer = &buffer;
 }
 
+bool computes(bool (*forward)(ggml_backend_cuda_context &, ggml_tensor *)) {
+    return forward(*context, node);
+}
+
+// Where the compute function looks ahead in the graph, for nodes to fuse.
+template <typename Graph>
+bool computes(bool (*forward)(ggml_backend_cuda_context &, ggml_tensor *, const Graph *, int &)) {
+    Graph graph = {};
+    graph.size = graph.n_nodes = 1;
+    graph.nodes = &node;
+    int position = 0;
+    return forward(*context, node, &graph, position);
+}
+
 // Where each operand and the result lie, and the bytes that the allocator promises each of them.
 void report_places() {
     for (int index = -1; index < GGML_MAX_SRC; index++) {
@@ -67,6 +80,7 @@ void report_places() {
 
 #include "attention.h"
 #include "conversions.h"
+#include "graphs.h"
 
 // builders.py writes it.
 extern "C" ggml_tensor *kernspec_build_form(int form);
@@ -81,10 +95,6 @@ std::unique_ptr<ggml_cuda_pool> kernspec_new_pool() {
 extern "C" {
 
 ggml_tensor *kernspec_unnamed(ggml_tensor *tensor) { return tensor; }
-
-ggml_backend_dev_t kernspec_registered_device(ggml_backend_reg_t registry, size_t index) {
-    return registry->iface.get_device(registry, index);
-}
 
 bool kernspec_early_launch() { return kernspec_input("early_launch"); }
 
@@ -108,10 +118,9 @@ void kernspec_find_devices() {
 
 void kernspec_start_backend() {
     using namespace kernspec;
-    ggml_backend_reg_t registry = ggml_backend_cuda_reg();
-    device = registry->iface.get_device(registry, 0);
-    buffer_type = buffer.buft = device->iface.get_buffer_type(device);
-    context = (ggml_backend_cuda_context *) device->iface.init_backend(device, nullptr)->context;
+    start_backend();
+    buffer.buft = buffer_type;
+    context = (ggml_backend_cuda_context *) backend->context;
     context->pool();
     context->stream();
 }
@@ -125,14 +134,18 @@ void kernspec_build() {
 }
 
 void kernspec_ask() {
-    require(kernspec::device->iface.supports_op(kernspec::device, kernspec::node), "refused");
+    using namespace kernspec;
+    require(is_supported(node), "refused");
+    for (int index = 0; index < follower_count; index++) {
+        require(is_supported(followers[index]), "refused");
+    }
 }
 
 void kernspec_compute() {
     using namespace kernspec;
     report("dispatch", nullptr);
     allocate(node);
-    if (!ggml_cuda_compute_forward(*context, node)) {
+    if (!(follower_count ? computes_graph() : computes(ggml_cuda_compute_forward))) {
         kernspec_abort();
     }
 }
@@ -157,6 +170,9 @@ void kernspec_main() {
     kernspec::report_graph(kernspec::node);
     report("stage", "ask");
     kernspec_ask();
+    if (kernspec_input("places") && kernspec::follower_count) {
+        return report("gap", "the kernels of fused nodes are not run");
+    }
     kernspec_compute();
     if (kernspec_input("places")) {
         kernspec::report_places();
