@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -17,6 +16,7 @@ from kernspec.proofs.cpp.symbolic.integers import unsigned
 from kernspec.proofs.cpp.symbolic.memory import Contents
 from kernspec.proofs.ggml.compiled import Compiled
 from kernspec.proofs.ggml.lift import Lifter
+from kernspec.proofs.ggml.names import KEY_LIMITER
 from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window
 from kernspec.proofs.solving.space import Space
 from kernspec.spec.terms import Bool, Int, both, choose
@@ -25,7 +25,6 @@ from kernspec.spec.trace import Event, Launch, Trace
 if TYPE_CHECKING:
     from kernspec.proofs.ggml.backend import TreeSubject
 
-KEY_LIMITER = re.compile(r"flash_attn_mask_to_KV_max")
 entered_of = cache(Entered)
 
 

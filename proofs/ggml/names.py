@@ -64,4 +64,5 @@ VEC_SELECTED = re.compile(r"flash_attn_ext_vec.*R25ggml_backend_cuda_contextP11g
 LAUNCHER = "launch_fattn"
 ATTENTION_KERNEL = re.compile(r"flash_attn_(mma_)?(ext|tile|vec)")
 MAIN_KERNEL = re.compile(r"flash_attn_(mma_)?(ext|tile|vec)|mul_mat")  # others only help it
+KEY_LIMITER = re.compile(r"flash_attn_mask_to_KV_max")  # writes what `key_limit` speaks of
 VEC_KERNEL = re.compile(r"flash_attn\w*_vec")

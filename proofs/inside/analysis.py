@@ -31,7 +31,7 @@ FACTS = (
     "Kernel scope: a kernel's body, launch bounds and static shared memory are those of its"
     " unoptimised IR."
 )
-LIBRARIES = "What BLAS and CUB launch is not looked into."
+LEFT_OUT = "Neither what BLAS and CUB launch is looked into, nor the kernels of fused nodes."
 FOOTPRINTS = (
     "Proofs about what kernels touch are for inputs whose sizes and indices fit their types, which"
     " is what index-fits says, and whose sizes in the host's code stay below 2^64. A kernel's loops"
@@ -75,7 +75,7 @@ class Inside(Backend):
     def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.host.assumptions(subjects)
         yield from FOOTPRINTS if any(isinstance(each, Running) for each in subjects) else [FACTS]
-        yield LIBRARIES
+        yield LEFT_OUT
 
 
 def proofs_of(

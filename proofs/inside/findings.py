@@ -74,7 +74,7 @@ class Findings:
         doubts: dict[tuple[str, str, Location | None], set[int]] = {}
         for (_, family, card), each in own.items():
             if each.failures:
-                doubts.setdefault((family, *doubt_of(family, each)), set()).add(card)
+                doubts.setdefault(doubt_of(family, each), set()).add(card)
         for (family, message, at), cards in doubts.items():
             result = tally.placed(tally.result(rule, "unknown", cards, message), at or NOWHERE)
             yield evolve(result, reason=message, cause=(family, message))
@@ -86,10 +86,13 @@ def leads_of(outcome: Outcome) -> list[tuple[Trace, Bool]]:
     return [lead for each in dict.fromkeys((0, len(failures) - 1)) for lead in failures[each].leads]
 
 
-def doubt_of(family: str, outcome: Outcome) -> tuple[str, Location | None]:
+def doubt_of(family: str, outcome: Outcome) -> tuple[str, str, Location | None]:
+    """The family, the message and the place. All that time ran out for are one doubt."""
     name, failure = next(iter(outcome.failures.items()))
+    if failure.reason == OUT_OF_TIME:
+        return "", f"{NOT_PROVED} for some kernels: {OUT_OF_TIME}", None
     what = f" for {family}" if family else ""
     if not outcome.is_given_up and (proved := outcome.proved - outcome.failures.keys()):
         count = len(outcome.failures)
         what = f" for {count} of {count + len(proved)} instances, such as {name}"
-    return f"{NOT_PROVED}{what}: {failure.reason}", failure.at
+    return family, f"{NOT_PROVED}{what}: {failure.reason}", failure.at

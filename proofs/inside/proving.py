@@ -89,7 +89,8 @@ class Proving:
         for card, names in enumerate(launched_on(self.trace, len(self.cards))):
             progress(card / len(self.cards))
             families: dict[str, list[Entered]] = {}
-            for each in (each for each in self.launches if each.launch.kernel.name in names):
+            launched = (each for each in self.launches if each.launch.kernel.name in names)
+            for each in sorted(launched, key=lambda each: each not in self.anchors):
                 families.setdefault(family_of(each), []).append(each)
             is_possible = cache(partial(self.is_possible, card))
             ends = [
