@@ -1,4 +1,8 @@
-"""Mat-vec: quantized weights times 1 to 8 columns, with a fused gate and expert ids."""
+"""Mat-vec: quantized weights times 1 to 8 columns, with a fused gate and expert ids.
+
+PYTEST_DONT_REWRITE: pytest rewrites the assertions of a plugin's package, and the tracer refuses
+a function that differs from its source.
+"""
 
 from attrs import evolve, frozen
 
