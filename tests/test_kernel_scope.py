@@ -106,7 +106,9 @@ def faulty(tmp_path_factory):
             "q.row(blockIdx.x * 4000000u / 4000000, head,",
         ),
     )
-    check = kernspec.check(tree, scope="kernel", rules=FOOTPRINTS, architectures=["sm_89"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(searching, "STEPS_A_CARD", searching.STEPS_A_CARD // 6)
+        check = kernspec.check(tree, scope="kernel", rules=FOOTPRINTS, architectures=["sm_89"])
     return tree, faults(check)
 
 
