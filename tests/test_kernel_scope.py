@@ -98,10 +98,6 @@ def faulty(tmp_path_factory):
         changed("take(splits * ggml_nbytes(dst))", "take(splits * ggml_nbytes(dst) - 4)"),
         changed("at < head_size; at += THREADS)", "at < head_size - (query == 4); at += THREADS)"),
         changed(
-            "const int query =",
-            "const int spare = int(k.ne[1]) * int(sizes.x) * 64;\n    const int query =",
-        ),
-        changed(
             "q.row(query, head,",
             "q.row(blockIdx.x * 4000000u / 4000000, head,",
         ),
@@ -131,7 +127,6 @@ def faulty(tmp_path_factory):
         ("reads-in-bounds", "if (mask.data)", "of mask, which has", "nr23=[1,3]"),
         ("scratch-reserved", "out[row * head_size", "writes bytes 1020 to 1024", "nb=1"),
         ("scratch-reserved", "out[at] += parts", "reads bytes 1020 to 1024", "nb=1"),
-        ("index-fits", "const int spare", "signed arithmetic overflows in thread", ""),
         ("index-fits", "4000000u", "an index is cut to 32 bits", ""),
     ],
 )
@@ -144,6 +139,13 @@ def test_the_search_finds(faulty, rule, code, says, values):
         tree, [fault.witness.case], architecture="sm_89", scope="kernel"
     ).cases
     assert rule in case.violations
+
+
+def test_a_run_shows_a_signed_overflow(tmp_path):
+    tree = tree_with(tmp_path, at_entry("const int spare = int(k.ne[1]) * (1 << 30);"))
+    cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=1)" for keys in (1, 2)]
+    explained = kernspec.explain(tree, cases, architecture="sm_89", rules=["index-fits"])
+    assert [each.violations for each in explained.cases] == [(), ("index-fits",)]
 
 
 def test_a_row_that_is_read_in_part_names_the_decoder_and_its_caller(faulty):

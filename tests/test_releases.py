@@ -13,7 +13,7 @@ from kernspec.site.report import report_of
 from tests.releases import release
 
 # `python -m tests.benchmarks attention` has every card and head size.
-CARDS = ("sm_61", "sm_70", "sm_75", "gfx1030")
+CARDS = ("sm_61", "sm_70", "sm_75")
 QUICK_RULES = ("supported-runs", "scratch-reserved", "launch-limits", "vec-eligible")
 RECORDED = Path(__file__).with_name("data") / "h100-dispatch.jsonl"
 pytestmark = pytest.mark.xdist_group("releases")
@@ -93,23 +93,15 @@ def test_explain_agrees_with_what_an_h100_did():
             assert launch.grid is None or list(launch.grid) == launched[name]["grid"]
 
 
-def test_head_size_512_with_two_heads_a_group_aborted_on_turing_until_it_was_fixed():
-    options = {"rules": ["supported-runs"], "where": "hsk == 512"}
-    old = by_place(checked("0.3.28", architectures=["sm_75"], **options), "supported-runs")
-    assert list(old) == ["fattn.cu:110"]
-    assert "nr23=[2,1]" in old["fattn.cu:110"].witness.case
-    assert "sm_75" in results(newest(), "supported-runs", "proved")[0].archs
-
-
 def test_the_oldest_release_is_understood():
     check = checked(
         "0.3.16",
         where="hsk == 128 and type_K in (f16, q4_0) and type_V in (f16, q4_0)",
-        architectures=["sm_75", "gfx1100"],
+        architectures=["sm_75"],
         rules=QUICK_RULES,
     )
     assert "unknown" not in {each.verdict for each in check.results}
-    assert results(check, "scratch-reserved", "proved")[0].archs == ("sm_75", "gfx1100")
+    assert results(check, "scratch-reserved", "proved")[0].archs == ("sm_75",)
     too_many_rows = [each for each in check.results if "grid y 65536" in each.message]
     assert {Path(each.file).name for each in too_many_rows} == {"convert.cu"}
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from random import Random
 from typing import NamedTuple
 
 from kernspec.impl.workers import Progress
@@ -70,7 +71,7 @@ class Search:
         ]
         for trace, lead in leads:
             if not isinstance(lead, bool) and (
-                found := Climber(lead, scout.random).search(starts[:MOST_STARTS], CLIMB)
+                found := Climber(lead, Random(0)).search(starts[:MOST_STARTS], CLIMB)
             ):
                 point = scout.point_of(Valuation(found | {ARCHITECTURE: card}), trace)
                 if self.chooser.kernels(point):
