@@ -23,7 +23,7 @@ K_ROW, V_ROW = (f"{name}.row(key, shared_head, sequence)" for name in "kv")
 MASKED, STORE = "mask.row(query, head, sequence)", "row * head_size + at"
 BODY = "        if (mask.data)"
 
-# The rule that an edit breaks, and what takes the place of an expression or comes before BODY.
+# The rule that an edit breaks, and what takes the place of an expression or comes before a line.
 EDITS = [
     (None, BODY, ""),
     (None, K_ROW, "k.row(k.ne[1] - 1 - (k.ne[1] - 1 - key), head / sizes.y, sequence)"),
@@ -73,6 +73,7 @@ EDITS = [
     (ROWS, MASKED, "mask.row(query / 2, head, sequence)"),
     (ROWS, "threadIdx.x * scheduled", "threadIdx.x % 31 * scheduled"),
     (ROWS, "at < head_size", "at < head_size - (query == 9999)"),
+    (ROWS, "    __shared__ float sums", "return;"),
     (ROWS, "blockIdx.z % sizes.x", "blockIdx.z % sizes.x % 4096"),
 ]
 
@@ -84,7 +85,7 @@ def with_every_edit(code):
         code = code.replace(old, f"@{hash(old)}@")
     for old in dict.fromkeys(old for _, old, _ in EDITS):
         own = [(at, new) for at, (_, each, new) in enumerate(EDITS) if each == old]
-        if old == BODY:
+        if old.startswith(" "):
             new = "".join(f"if constexpr (edit == {at}) {{ {new} }}\n" for at, new in own) + old
         else:
             new = f"({''.join(f'edit == {at} ? ({new}) : ' for at, new in own)}({old}))"

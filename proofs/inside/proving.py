@@ -161,8 +161,8 @@ class Proving:
     def prove(self, entered: Entered, card: int, rules: Collection[str], has_time: bool) -> None:
         name = entered.launch.kernel.name
         facts = self.libraries[card].known.get(name)
-        if isinstance(facts, Facts) and facts.is_stub:
-            return  # no thread gets anywhere
+        if isinstance(facts, Facts) and facts.is_stub and facts.trap != facts.origin:
+            return  # every thread traps; a kernel that only does nothing leaves outputs unwritten
         for rule in self.open_rules(entered, card, rules):
             outcome = self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
             outcome.origin = facts.origin if isinstance(facts, Facts) else outcome.origin
