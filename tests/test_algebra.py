@@ -49,3 +49,4 @@ def test_conclusions_hold_where_the_premises_do(seed):
         assert not context.inequalities.proves(polynomial - expected - 1)
         assert not context.inequalities.proves(-polynomial + expected - 1)
     assert not any(Cases().holds(context, negate(each)) for each in true)
+    assert not any(map(context.rules_out, true))

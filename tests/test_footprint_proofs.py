@@ -22,12 +22,39 @@ KEY, STEP = "split * blockDim.y + threadIdx.y", "gridDim.y * blockDim.y"
 K_ROW, V_ROW = (f"{name}.row(key, shared_head, sequence)" for name in "kv")
 MASKED, STORE = "mask.row(query, head, sequence)", "row * head_size + at"
 BODY = "        if (mask.data)"
+DOWNWARDS = "for (int at = {}; ; at--) {{ sum += k.data[at * k.nb[1]]; if ({}) break; }}"
+SHARED_INDEX = (
+    "__shared__ int last; last = 0; last = {}; int at = last; if (at < 9) sum += k.data[at];"
+)
 
 # The rule that an edit breaks, and what takes the place of an expression or comes before a line.
 EDITS = [
     (None, BODY, ""),
     (None, K_ROW, "k.row(k.ne[1] - 1 - (k.ne[1] - 1 - key), head / sizes.y, sequence)"),
     (None, BODY, "if (key >= k.ne[1]) sum += k.data[-1];"),
+    (
+        None,
+        BODY,
+        DOWNWARDS.format("key", "at % 7 == 0"),
+    ),
+    (None, BODY, SHARED_INDEX.format("key + last")),
+    (READS, BODY, SHARED_INDEX.format("key + last - 1")),
+    (READS, BODY, SHARED_INDEX.format("key; ((char *) &last)[3] = 200")),
+    (
+        READS,
+        BODY,
+        DOWNWARDS.format("key", "at % 7 == 1"),
+    ),
+    (
+        READS,
+        BODY,
+        DOWNWARDS.format("key - 1", "at == 0"),
+    ),
+    (
+        READS,
+        BODY,
+        "{ static const int to[] = {0, -1}; if (to[key & 1] < 1) sum += k.data[to[key & 1]]; }",
+    ),
     (READS, "key < k.ne[1]", "key <= k.ne[1]"),
     (READS, "key < k.ne[1]", "key - threadIdx.y < k.ne[1]"),
     (READS, MASKED, "mask.row(query + 1, head, sequence)"),
@@ -128,4 +155,5 @@ def test_only_a_sound_instance_is_proved(outcomes, at):
     if broken:
         assert "may" in outcomes[broken].failures[name].reason
     else:
-        assert all(name in e.proved and name not in e.failures for e in outcomes.values())
+        rules = PROVABLE if at < 3 else (READS, SCRATCH)
+        assert all(name in outcomes[e].proved - outcomes[e].failures.keys() for e in rules)

@@ -39,12 +39,9 @@ class Cases:
         if context.is_void or (obstacles := attempt(context)) is None:
             return True
         self.left = self.left - 1 if Inequalities.work < self.end else 0
-        split = next(splits(context, obstacles), None) if self.left > 0 else None
-        if split is None or depth > DEEPEST:
-            is_proved = self.left > 0 and context.inequalities.insist() and attempt(context) is None
-            return is_proved or self.is_impossible(context.conditions)
-        truth = context.truth(split)
-        sides = (split, negate(split)) if truth is None else (split if truth else negate(split),)
+        sides = next(splits(context, obstacles), None) if self.left > 0 else None
+        if sides is None or depth > DEEPEST:
+            return self.is_impossible(context.conditions)
         return all(self.proves(context.assuming(each), attempt, depth + 1) for each in sides)
 
     def holds(self, context: Context, claim: Bool) -> bool:
@@ -82,14 +79,26 @@ def unproved(context: Context, *claims: Polynomial) -> Obstacles:
     return None
 
 
-def splits(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterator[Bool]:
+def splits(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterator[list[Bool]]:
+    """Each is a list of conditions, one of which must hold."""
+    for each in deciders(context, obstacles):
+        if isinstance(each, Table):
+            ways = [
+                when for when, _ in arms(each) if context.literals.simplified(when) is not False
+            ]
+            yield from [ways] if ways[1:] else ()
+        else:
+            truth = context.truth(each)
+            yield [each, negate(each)] if truth is None else [each if truth else negate(each)]
+
+
+def deciders(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterator[Table | Bool]:
     for obstacle in obstacles:
         if not isinstance(obstacle, Polynomial):
             yield from [obstacle] if is_open(context, obstacle) else ()
             continue
         nodes = leaves_of(obstacle)
-        for table in (each for each in nodes if isinstance(each, Table)):
-            yield from (when for when, _ in arms(table) if is_open(context, when))
+        yield from (each for each in nodes if isinstance(each, Table))
         choices = [each for each in nodes if isinstance(each, Choice)]
         yield from options_about(context, set(choices), Equal)
         yield from (each.condition for each in choices if is_open(context, each.condition))

@@ -4,7 +4,7 @@ import math
 from functools import cache, lru_cache
 
 from kernspec.proofs.algebra.inequalities import Inequalities
-from kernspec.proofs.algebra.literals import Literals
+from kernspec.proofs.algebra.literals import Literals, options_of
 from kernspec.proofs.algebra.polynomials import (
     ONE,
     ZERO,
@@ -22,7 +22,7 @@ from kernspec.proofs.algebra.polynomials import (
     with_remainders,
 )
 from kernspec.spec.terms import Bool, Condition, Int, Term, Variable, low, negate
-from kernspec.spec.terms.arithmetic import linear_form, opaque
+from kernspec.spec.terms.arithmetic import ADDRESS_LIKE, linear_form, opaque
 from kernspec.spec.terms.nodes import (
     All,
     AtMost,
@@ -39,7 +39,15 @@ from kernspec.spec.terms.nodes import (
     Table,
 )
 
-SIZES_OF_BUFFERS = range(1 << 20, 1 << 50)  # at their largest; an address is larger
+LARGE = 1 << 20  # a buffer's size can be more
+
+
+@cache
+def is_address(term: Int) -> bool:
+    if isinstance(term, Choice):
+        return is_address(term.then) or is_address(term.otherwise)
+    constant, parts = linear_form(term)
+    return constant >= ADDRESS_LIKE or any(is_address(p) for p, _ in parts if isinstance(p, Choice))
 
 
 @cache
@@ -84,23 +92,30 @@ class Context:
                 facts += (self.resolved(value) - atom.low, -self.resolved(value) + atom.high)
             for fact in facts:
                 self.inequalities.add(fact)
+            stated = set(facts)
             for fact in facts:
-                self.pin(fact)
+                self.pin(fact, -fact in stated)
             self.forget()
 
     @property
     def is_void(self) -> bool:
         return self.literals.is_void or self.inequalities.is_void
 
+    def rules_out(self, condition: Bool) -> bool:
+        """By what would follow for the other conditions, which may be about higher atoms."""
+        other = self.assuming(condition)
+        disjunctions = map(options_of, other.literals.open)
+        return other.is_void or any(all(other.truth(e) is False for e in d) for d in disjunctions)
+
     def assuming(self, *conditions: Bool) -> "Context":
         return context_of(self.conditions.union(conditions) - {True})
 
-    def pin(self, fact: Polynomial) -> None:
+    def pin(self, fact: Polynomial, is_zero: bool) -> None:
         """Defines an atom that a fact leaves one value, as in a loop that runs once."""
         if (atom := fact.top) is None or atom in self.values:
             return
         scale, rest = fact.split(atom)
-        if fact.high == 0 and len(fact.atoms) == 1:
+        if (fact.high == 0 and len(fact.atoms) == 1) or (is_zero and atom.level):
             self.solve(fact)
         elif atom.level and scale.high <= 0 and scale.top is not atom:
             second = scale * (atom.low + 1) + rest
@@ -202,7 +217,7 @@ class Context:
         """A choice between a size and that size with more is at least the size, which often saves
         splitting at it."""
         least = ZERO if level_of(choice) else self.least(choice)
-        if not least.top or least.top is choice_of(choice) or least.low < 0:
+        if not least.top or least.top is choice_of(choice):
             return self.resolved(choice_of(choice).alone)
         return least + self.resolved(excess_of(choice, least).alone)
 
@@ -211,7 +226,7 @@ class Context:
             return self.of(term)
         if (truth := self.truth(term.condition)) is not None:
             return self.least(term.then if truth else term.otherwise)
-        if term.high not in SIZES_OF_BUFFERS:
+        if term.high < LARGE or is_address(term):
             return choice_of(term).alone
         a, b = self.least(term.then), self.least(term.otherwise)
         return b if (a - b).low >= 0 else a if (b - a).low >= 0 else choice_of(term).alone

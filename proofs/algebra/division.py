@@ -4,12 +4,13 @@ By Granlund and Montgomery's theorem, if 2^32·p <= m·d <= 2^32·p + p, then n�
 down to n / d for 0 <= n < 2^32. The premise is proved of the target's own m and p.
 """
 
+import math
 from collections import Counter
 from functools import cache
 
 from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import context_of
-from kernspec.spec.terms import Int, Term, all_of, both, choose, divide, high, multiply, subtract
+from kernspec.spec.terms import Bool, Int, Term, all_of, both, divide, high, multiply, subtract
 from kernspec.spec.terms.arithmetic import factorise, linear_form, product
 from kernspec.spec.terms.cases import cases
 from kernspec.spec.terms.nodes import Choice, Clamp, Opaque, Quotient, nodes_under, same
@@ -17,20 +18,28 @@ from kernspec.spec.terms.nodes import Choice, Clamp, Opaque, Quotient, nodes_und
 WORD = 1 << 32
 
 
-def plain_quotient(node: Quotient) -> Int:
-    """For (n·magic / 2^32 + n) / power. Any other quotient is left as it is."""
-    total = node.dividend
-    if isinstance(total, Choice) and total.condition is (total.otherwise < 0):
-        total = total.otherwise  # read as unsigned, which neither n nor the magic makes it need
+@cache
+def plain_quotient(node: Quotient) -> tuple[Int, Bool]:
+    """For (n·magic / 2^32 + n) / power, with the condition under which it is the same. Any other
+    quotient is left as it is."""
+    total = as_signed(node.dividend)
     for part, scale in linear_form(total)[1]:
         if isinstance(part, Quotient) and scale == 1 and same(part.divisor, WORD):
-            dividend = subtract(total, part)
-            magic = other_factor(part.dividend, dividend)
+            dividend, (own, factors) = subtract(total, part), factorise(part.dividend)
+            whole: Int = math.prod((as_signed(each, dividend) for each in factors), start=own)
+            magic = other_factor(whole, dividend)
             if magic is not None and (divisor := divisor_of(magic, node.divisor)) is not None:
                 # Only the low word of n is multiplied, so `fitting` has it below 2^32.
                 applies = both(dividend >= 0, divisor <= high(node.divisor))
-                return choose(applies, divide(dividend, divisor), node)
-    return node
+                return divide(dividend, divisor), applies
+    return node, True
+
+
+def as_signed(term: Int, only: Int | None = None) -> Int:
+    """A number that is read as unsigned is itself, if it is not negative."""
+    if isinstance(term, Choice) and term.condition is (term.otherwise < 0):
+        return term.otherwise if only is None or only is term.otherwise else term
+    return term
 
 
 def other_factor(whole: Int, known: Int) -> Int | None:

@@ -17,9 +17,9 @@ from kernspec.proofs.algebra.polynomials import (
     parts_of,
     shared,
 )
+from kernspec.proofs.algebra.samples import SPREADS, Sample
 
 GLANCE, EFFORT, EFFORT_ON_INPUTS = 24, 600, 80  # steps
-LEAST_COST = 4  # of a claim about inputs that is not shown
 FEW = 1 << 12  # values of a dividend, whose quotient is best bounded by a number
 MOST_EXTREMES = 24  # bounds on a dividend that are tried
 
@@ -42,7 +42,8 @@ class Inequalities:
         self.failed: dict[Polynomial, int] = {}  # with the steps that were left for it
         self.known_bounds: dict[tuple[Atom, bool], list[Bound]] = {}
         self.outcomes: dict[Polynomial, Polynomial | None] = {}
-        self.steps, self.cost_of_failure = 0, EFFORT_ON_INPUTS // 2
+        self.steps = 0
+        self.samples = [Sample(self.facts, each) for each in SPREADS]
         self.leftovers: list[Polynomial] = []  # of inputs and data alone, that a proof came down to
 
     def add(self, fact: Polynomial) -> None:
@@ -54,6 +55,8 @@ class Inequalities:
         self.facts[top].append(fact)
         self.failed.clear()
         self.known_bounds.clear()
+        for each in self.samples:
+            each.values.clear()
         scale, rest = fact.split(top)
         if top.level and scale.high <= 0:
             self.add(scale * top.low + rest)
@@ -65,14 +68,6 @@ class Inequalities:
         is_shown = self.eliminates(claim, steps == EFFORT)
         self.steps = outer
         return is_shown
-
-    def insist(self) -> bool:
-        """Lets proofs try more bounds from now on. False if they already do."""
-        was_hasty, self.cost_of_failure = self.cost_of_failure > LEAST_COST, LEAST_COST
-        if was_hasty:
-            self.failed.clear()
-            self.outcomes.clear()
-        return was_hasty
 
     def leftover(self, claim: Polynomial) -> Polynomial | None:
         """None for a claim that is proved, and else what its first attempt has come down to."""
@@ -102,13 +97,18 @@ class Inequalities:
             return True
         if is_noted and claim.level <= DATA:
             self.leftovers.append(claim)
-            is_shown = self.steps > 0 and self.shows(claim, EFFORT_ON_INPUTS)
-            self.steps -= 1 if is_shown else self.cost_of_failure
+            left, self.steps = self.steps, min(self.steps, EFFORT_ON_INPUTS)
+            left -= self.steps + 1
+            is_shown = self.eliminates(claim, False)
+            self.steps += left
             return is_shown
         claim = claim.reduced()
         if claim in self.shown:
             return True
         if claim.high < 0 or self.steps <= self.failed.get(claim, 0):
+            return False
+        if any(each.refutes(claim) for each in self.samples):
+            self.failed[claim] = EFFORT
             return False
         self.failed[claim] = self.steps
         self.steps -= 1

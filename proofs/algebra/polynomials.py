@@ -72,7 +72,7 @@ class Excess(Leaf):
     """What a choice has beyond the least of its arms, which is not negative."""
 
     def __init__(self, node: Term, least: Polynomial) -> None:
-        Atom.__init__(self, level_of(node), next(serials), 0, node.high)
+        Atom.__init__(self, level_of(node), next(serials), 0, node.high - min(least.low, 0))
         self.node, self.least = node, least
 
     @property

@@ -8,6 +8,7 @@ anything narrower, and anything that is made only of data and of small counters.
 from functools import cache, reduce
 from typing import Any
 
+from kernspec.proofs.algebra.context import context_of
 from kernspec.proofs.algebra.division import plain_quotient
 from kernspec.proofs.algebra.polynomials import DATA, Inner, variables_in
 from kernspec.proofs.algebra.rebuilding import Either, rebuilt
@@ -81,12 +82,19 @@ def _unwrapped(node: Node) -> Any:
     if isinstance(node, Remainder) and is_wrap(node):
         inner, word, is_signed = reading(node)
         value = unwrapped(inner)
-        return value if is_signed else choose(value < 0, value + word, value)
+        return value if is_signed or is_natural(value) else choose(value < 0, value + word, value)
     made = rebuilt(node, _unwrapped)
     if isinstance(made, Quotient):
         upper = upper_word(made.dividend) if same(made.divisor, WORDS[0]) else None
-        return plain_quotient(made) if upper is None else upper
+        return plain_quotient(made)[0] if upper is None else upper
     return with_remainders(made) if isinstance(made, Sum) else made
+
+
+@cache
+def is_natural(value: Int) -> bool:
+    """Whether it is never negative, whatever its bounds say."""
+    context = context_of(frozenset())
+    return low(value) >= 0 or context.inequalities.shows(context.of(value))
 
 
 def upper_word(pair: Int) -> Int | None:
@@ -121,7 +129,9 @@ def fitting(node: Node | int) -> Bool:
     if isinstance(node, Choice):
         arms = branch(unwrapped(node.condition), fitting(node.then), fitting(node.otherwise))
         return both(fitting(node.condition), arms)
-    return all_of(map(fitting, node.operands()))
+    made = rebuilt(node, _unwrapped) if isinstance(node, Quotient) else None
+    applies = plain_quotient(made)[1] if isinstance(made, Quotient) else True
+    return all_of([applies, *map(fitting, node.operands())])
 
 
 @cache

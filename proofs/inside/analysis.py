@@ -35,7 +35,8 @@ LEFT_OUT = "Neither what BLAS and CUB launch is looked into, nor the kernels of 
 FOOTPRINTS = (
     "Proofs about what kernels touch are for inputs whose sizes and indices fit their types, which"
     " is what index-fits says, and whose sizes in the host's code stay below 2^64. A kernel's loops"
-    " end, and it keeps inside its local, static shared and global arrays.",
+    " end, it keeps inside its local, static shared and global arrays, and it reads no shared"
+    " integer before one is written there.",
     "Expert ids and lists of rows index their tensors. No unmasked key lies beyond the limit that a"
     " block reads from a scan of the mask.",
     "A search runs kernels on the CPU, on operands that are zeros but for expert ids, row lists and"

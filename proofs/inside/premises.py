@@ -1,7 +1,7 @@
 """What a proof about a launch may take for granted: the host's conditions, and contracts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from kernspec.proofs.algebra.cases import Cases
@@ -10,13 +10,24 @@ from kernspec.proofs.algebra.literals import Literals, is_disjunction
 from kernspec.proofs.algebra.polynomials import level_of, variables_in
 from kernspec.proofs.algebra.unwrapping import narrow_wraps, unwrapped
 from kernspec.proofs.cpp.device.footprint import Threads, Touch
+from kernspec.proofs.cpp.device.signs import Duty, Guess
 from kernspec.proofs.cpp.recorder import regions
 from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window
 from kernspec.proofs.inside.tensors import RESULT
 from kernspec.proofs.solving.encoding import GLANCING
 from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
 from kernspec.spec.dependence import Dependence, key_limit
-from kernspec.spec.terms import Bool, Condition, Int, Variable, all_of, any_of, both, implies
+from kernspec.spec.terms import (
+    Bool,
+    Condition,
+    Int,
+    Variable,
+    all_of,
+    any_of,
+    both,
+    implies,
+    negate,
+)
 from kernspec.spec.terms.choices import table
 from kernspec.spec.terms.nodes import Node, nodes_under
 
@@ -94,12 +105,15 @@ class Premises:
     def __init__(self, literals: Literals, arguments: Iterable[Int], more: Iterable[Bool]) -> None:
         """A condition that rests on a narrowing is dropped, unless an argument does too: the host
         may well test whether a value fits. `more` are about the kernel's own variables."""
-        self.cases = Cases(cache(self.is_ruled_out))
+        self.cases = self.new_cases()
         assumed = frozenset().union(*map(narrow_wraps, arguments))
         kept = (e for e in (*literals.plain, *literals.open) if narrow_wraps(e) <= assumed)
         self.known = [each for each in map(unwrapped, kept) if each is not True]
-        self.more = [each for each in more if each is not True]
-        self.all = [*self.known, *self.more]
+        self.more: list[Bool] = [each for each in more if each is not True]
+
+    @property
+    def all(self) -> list[Bool]:
+        return [*self.known, *self.more]
 
     def context(self, about: Iterable[Int | Bool], *given: Bool) -> Context:
         """With the conditions that speak of the same things."""
@@ -114,6 +128,26 @@ class Premises:
                     chosen.add(each)
             own.update(*(terms_in(each) for each in chosen if not is_disjunction(each)))
         return context_of(frozenset(chosen.union(given) - {True}))
+
+    def add_proved(self, guesses: Sequence[Guess], in_grid: Bool) -> None:
+        """Takes in the largest set of them that holds by induction."""
+        given, kept = self.more, list(guesses)
+
+        def does(duty: Duty, assumed: Iterable[Guess]) -> bool:
+            self.more, self.cases = [*given, *(each.fact for each in assumed)], self.new_cases()
+            context = self.context([duty.holds], duty.when, in_grid)
+            return context.rules_out(negate(duty.holds)) or self.cases.holds(context, duty.holds)
+
+        def holds(guess: Guess) -> bool:
+            earlier = (each for each in kept if each.order < guess.order)
+            return does(guess.start, earlier) and all(does(each, kept) for each in guess.steps)
+
+        while len(left := list(filter(holds, kept))) < len(kept):
+            kept = left
+        self.more, self.cases = [*given, *(each.fact for each in kept)], self.new_cases()
+
+    def new_cases(self) -> Cases:
+        return Cases(cache(self.is_ruled_out))
 
     def is_ruled_out(self, conditions: frozenset[Bool]) -> bool:
         return is_impossible(all_of([*self.known, *conditions]), GLANCING)

@@ -195,7 +195,9 @@ class Proving:
 
     def premises(self, known: Literals, entered: Entered, threads: Threads) -> Premises:
         more = [*threads.invariants, *self.layout.contracts(entered, threads)]
-        return Premises(known, threads.arguments, more)
+        premises = Premises(known, threads.arguments, more)
+        premises.add_proved(threads.guesses, threads.in_grid)
+        return premises
 
     def uncovered(
         self, entered: Entered, place: tuple[Frame, int], card: int, threads: Threads

@@ -11,6 +11,7 @@ from kernspec.proofs.algebra.unwrapping import fitting, low_word, unwrapped
 from kernspec.proofs.cpp.device.facts import is_provided
 from kernspec.proofs.cpp.device.flow import Flow
 from kernspec.proofs.cpp.device.retarget import DOES_NOTHING, GIVES_ZERO, SPECIAL_CALL
+from kernspec.proofs.cpp.device.signs import Guess, guesses
 from kernspec.proofs.cpp.device.thread import BLOCK, THREAD, Claim, Thread
 from kernspec.proofs.cpp.ir.module import Definition
 from kernspec.proofs.cpp.ir.rewrite import slots
@@ -59,7 +60,12 @@ class Threads(NamedTuple):
     touches: tuple[Touch, ...]
     indices: tuple[Obligation, ...]  # under which all these terms are the machine's
     invariants: tuple[Bool, ...]  # of loops
+    guesses: tuple[Guess, ...]
     arguments: tuple[Int, ...]  # that are used, as the host has made them
+
+    @property
+    def in_grid(self) -> Bool:
+        return all_of(at < n for at, n in zip(self.blocks, self.grid, strict=True))
 
 
 class Follower(Thread):
@@ -201,7 +207,7 @@ class Follower(Thread):
                 length = (
                     size if isinstance(size, int) else unwrapped(unsigned(self.registers[size], 64))
                 )
-                datum = self.registers[value] if is_word and value else None
+                datum = self.plain(value) if is_word and value else None
                 surely = all_of([when, *map(self.gets_to_iteration, self.flow.loops[block])])
                 counters = [self.counters.get(each) for each in self.flow.loops[block]]
                 touch = Touch(
@@ -215,6 +221,7 @@ class Follower(Thread):
                 )
                 self.places.setdefault(touch, self.module.location(debug))
         touches = tuple(each for each in self.places if isinstance(each, Touch))
+        guessed = tuple(guesses(self))
         invariants = tuple(self.invariant(each) for each in list(self.counters))
         threads, blocks = (
             tuple(each for each in own if isinstance(each, Variable)) for own in self.positions[:2]
@@ -223,7 +230,14 @@ class Follower(Thread):
             n for at, n in zip(*self.positions[1::2], strict=True) if isinstance(at, Variable)
         )
         return Threads(
-            blocks, grid, threads, touches, self.obligations(), invariants, tuple(self.used)
+            blocks,
+            grid,
+            threads,
+            touches,
+            self.obligations(),
+            invariants,
+            guessed,
+            tuple(self.used),
         )
 
     def obligations(self) -> tuple[Obligation, ...]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from kernspec.proofs.algebra.polynomials import DATA, Inner, inner_variable, variables_in
 from kernspec.proofs.algebra.rebuilding import substituted
-from kernspec.proofs.algebra.unwrapping import fitting, unwrapped
+from kernspec.proofs.algebra.unwrapping import fitting, is_size, unwrapped
 from kernspec.proofs.cpp.device.flow import Flow
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.ir.types import Scalar, Type, members
@@ -21,10 +21,21 @@ from kernspec.proofs.cpp.symbolic.integers import are_equal
 from kernspec.proofs.cpp.symbolic.paths import select
 from kernspec.proofs.cpp.symbolic.program import Value
 from kernspec.proofs.solving.prover import one_of
-from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both, choose, either, negate
+from kernspec.spec.terms import (
+    Bool,
+    Int,
+    Variable,
+    all_of,
+    any_of,
+    both,
+    choose,
+    clamp,
+    either,
+    negate,
+)
 from kernspec.spec.terms.arithmetic import linear_form
 from kernspec.spec.terms.logic import conjuncts
-from kernspec.spec.terms.nodes import AtMost, Node
+from kernspec.spec.terms.nodes import AtMost, Clamp, Node
 from kernspec.spec.trace import Event, Overflow
 
 BLOCK, THREAD, LOOP = range(DATA + 1, DATA + 4)  # levels of variables
@@ -112,7 +123,9 @@ class Thread:
             return self.anything(register, self.kind_of(opcode[1], text[opcode.end() :]), block)
         if isinstance(value, tuple):
             return value
-        claims, value = [fitting(value)], unwrapped(value)
+        exact, claims, value = value, [fitting(value)], unwrapped(value)
+        if isinstance(exact, Clamp) and not any(map(is_size, variables_in(exact))):
+            value = clamp(value, exact.low, exact.high)  # or it would be read again with a wrap
         for what, when in events:
             claims.append(fitting(when))
             if isinstance(what, Overflow):
@@ -122,6 +135,10 @@ class Thread:
                 value = choose(unwrapped(when), other, value)
         self.claims[register] = Claim(block, all_of(claims), debug)
         return value
+
+    def plain(self, register: str) -> Value:
+        value = self.registers[register]
+        return unwrapped(value) if isinstance(value, Clamp) else value
 
     def kind_of(self, opcode: str, text: str) -> Type:
         if opcode in ("alloca", "shufflevector", "cmpxchg", "atomicrmw"):
@@ -136,15 +153,15 @@ class Thread:
 
     def merged(self, phi: made.Phi, block: Block, sources: list[Block]) -> Value:
         if len(sources) == 1:
-            return self.registers[phi.incoming[sources[0].label]]
+            return self.plain(phi.incoming[sources[0].label])
         ways = [(way, each) for each in sources if (way := self.edge(each, block)) is not False]
         if not ways:
             return self.anything(phi.result, phi.kind, block)
         known = frozenset.intersection(*(frozenset(conjuncts(way)) for way, _ in ways))
-        value = self.registers[phi.incoming[ways.pop()[1].label]]
+        value = self.plain(phi.incoming[ways.pop()[1].label])
         for way, source in reversed(ways):
             own = all_of(each for each in conjuncts(way) if each not in known)
-            value = select(own, self.registers[phi.incoming[source.label]], value)
+            value = select(own, self.plain(phi.incoming[source.label]), value)
         return value
 
     def guard(self, block: Block) -> Bool:
