@@ -157,7 +157,7 @@ class Context:
         if atom is None or dividend != atom.alone or atom in divisor.all_atoms():
             zero = dividend - divisor * parts_of(dividend, divisor)[0].alone
             self.inequalities.add(-zero)
-        elif divisor.low >= 1:
+        elif divisor.low >= 1 and not is_address(atom.term):
             self.values[atom] = multiple_of(atom, divisor).alone * divisor
 
     def resolved(self, polynomial: Polynomial) -> Polynomial:

@@ -1,35 +1,25 @@
 """Proves `rows-covered` for the runs that pass through one launch.
 
 An output draws on all that its block reads, as in `coverage.py`. One launch may come after, which
-gathers partial results. An operand that is converted first is left to the search.
+gathers partial results, and one before, which converts an operand.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from kernspec.proofs.algebra.cases import Obstacles
 from kernspec.proofs.algebra.context import Context
-from kernspec.proofs.algebra.polynomials import DATA, ONE, inner_variable
 from kernspec.proofs.cpp.device.footprint import Threads, Touch
 from kernspec.proofs.inside.bounds import Doubt
+from kernspec.proofs.inside.copies import Copies
 from kernspec.proofs.inside.launches import Operand
-from kernspec.proofs.inside.premises import Layout, Premises, regions_of
-from kernspec.proofs.inside.reaching import SHORT, Reaching, Stuck, Target, Values, given
+from kernspec.proofs.inside.locating import Locating, Stage, index
+from kernspec.proofs.inside.premises import regions_of
+from kernspec.proofs.inside.reaching import Reaching, Stuck, Target, Values, given
 from kernspec.proofs.inside.tensors import RESULT
 from kernspec.spec.dependence import Every, Rows
-from kernspec.spec.ops.vocabulary import ElementType
-from kernspec.spec.terms import Bool, Int, Variable, all_of, both, high, look_up, negate
-
-proved: set[object] = set()
-
-
-class Stage(NamedTuple):
-    """A launch of the same run, or other work on the device."""
-
-    when: Bool
-    regions: frozenset[int | None]  # that it is handed
-    threads: Callable[[], Threads | None]  # None if they cannot be followed
+from kernspec.spec.terms import Bool, Int, Variable, all_of, both, negate
 
 
 class Demand(NamedTuple):
@@ -42,35 +32,16 @@ class Demand(NamedTuple):
     what: str = "an output may never be written"
 
 
-def index(name: str, size: Int) -> Int:
-    return inner_variable(name, 0, high(size) - 1, DATA) if high(size) > 1 else 0
-
-
 class Covering:
     def __init__(
-        self,
-        layout: Layout,
-        stages: Sequence[Stage],
-        position: int,  # of the launch among them
-        premises: Premises,
-        limits: Sequence[Variable],  # on the keys, that it reads
-        types: dict[int, ElementType],
-        spare_bytes: Callable[[int], Collection[int]],
+        self, locating: Locating, stages: Sequence[Stage], position: int, limits: Sequence[Variable]
     ) -> None:
-        self.layout, self.stages, self.position, self.premises = layout, stages, position, premises
-        self.limits, self.types, self.spare_bytes = limits, types, spare_bytes
-        self.byte = inner_variable("byte", 0, max(each.size for each in types.values()) - 1, DATA)
-
-    def located(self, tensor: Operand, at: Sequence[Int], byte: Int) -> tuple[Bool, Int]:
-        """The first index counts blocks of values."""
-        block, size = (
-            look_up({n: getattr(each, fact) for n, each in self.types.items()}, tensor.type)
-            for fact in ("block", "size")
-        )
-        sizes = (tensor.sizes[0] // block, *tensor.sizes[1:], size)
-        own = ((i, n) for i, n in zip((*at, byte), sizes, strict=True) if isinstance(i, Variable))
-        offset = sum(i * step for i, step in zip(at, tensor.strides, strict=True))
-        return all_of([tensor.when, *(i < n for i, n in own)]), tensor.address + offset + byte
+        """`position` is the launch's among the stages, and `limits` those on keys that it reads."""
+        self.locating, self.layout, self.premises = locating, locating.layout, locating.premises
+        self.stages, self.position, self.limits = stages, position, limits
+        main = stages[position].threads()
+        assert main
+        self.main, self.copies = main, Copies(locating, stages[:position], main)
 
     def demands(self) -> Iterator[Demand]:
         tensors, dependence = self.layout.tensors, self.layout.dependence
@@ -78,24 +49,26 @@ class Covering:
         at = tuple(index(f"output {axis}", size) for axis, size in enumerate(result.sizes))
         is_in_place = not regions_of(result.address).isdisjoint(self.layout.operand_regions)
         if not is_in_place:
-            yield Demand(*self.located(result, at, self.byte))
+            yield Demand(*self.locating.located(result, at, self.locating.byte))
         for name in (each for each in dependence.wholly if each in tensors):
             own = [index(f"index {axis}", size) for axis, size in enumerate(tensors[name].sizes)]
-            when, address = self.located(tensors[name], own, self.byte)
+            when, address = self.locating.located(tensors[name], own, self.locating.byte)
             yield Demand(when, None, tensors[name], address, f"a row of {name} may never be read")
-        is_output, output = self.located(result, at, 0)
+        is_output, output = self.locating.located(result, at, 0)
         sizes = {name: each.sizes for name, each in tensors.items()}
         inputs = {**self.layout.trace.inputs, **dict.fromkeys(dependence.thins_rows, 0)}
         for rows in dependence.rows(at, sizes, inputs):
             when, address = self.row(rows)
             what = f"an output may never read a row of {rows.operand}"
-            yield Demand(both(is_output, when), output, tensors[rows.operand], address, what)
+            yield Demand(
+                both(is_output, when), output, self.copies.handed(rows.operand), address, what
+            )
 
     def row(self, rows: Rows) -> tuple[Bool, Int]:
-        tensor, (first, *others) = self.layout.tensors[rows.operand], rows.indices
+        tensor, (first, *others) = self.copies.handed(rows.operand), rows.indices
         at = [index("column", tensor.sizes[0]), first, *others]
         at[1] = index("row", first.count) if isinstance(first, Every) else first
-        when, address = self.located(tensor, at, self.byte)
+        when, address = self.locating.located(tensor, at, self.locating.byte)
         unmasked = (at[rows.keys_axis] < each for each in self.limits if rows.keys_axis is not None)
         return all_of([when, *unmasked]), address
 
@@ -106,8 +79,7 @@ class Covering:
         ):
             yield Doubt(None, f"its rows depend on {self.layout.dependence.chooses_rows}")
             return
-        main = self.stages[self.position].threads()
-        assert main
+        main = self.main
         for demand in self.demands():
             own = regions_of(demand.address) - {0}
             touches = tuple(t for t in main.touches if t.writes or own & regions_of(t.address))
@@ -119,31 +91,25 @@ class Covering:
             context = self.premises.context([*about, *(s.when for s in self.stages)], demand.when)
             if not self.premises.cases.proves(context, partial(self.attempt, demand)):
                 yield Doubt(None, demand.what)
+        for name in self.copies.unproved():
+            yield Doubt(None, f"a row of {name} may never get into its copy")
 
     def attempt(self, demand: Demand, context: Context) -> Obstacles:
         try:
             if demand.output is None:
-                self.is_read(context, self.target(context, demand.source, demand.address))
+                self.is_read(context, self.locating.target(context, demand.source, demand.address))
             elif demand.source is None:
-                target = self.target(context, self.layout.tensors[RESULT], demand.output)
+                target = self.locating.target(context, self.layout.tensors[RESULT], demand.output)
                 self.writer(context, target._replace(spare=()))
             else:
                 self.draws_on(
-                    context, demand.output, self.target(context, demand.source, demand.address)
+                    context,
+                    demand.output,
+                    self.locating.target(context, demand.source, demand.address),
                 )
         except Stuck as stuck:
             return stuck.obstacles
         return None
-
-    def target(self, context: Context, tensor: Operand | None, address: Int) -> Target:
-        assert tensor
-        kind = context.of(tensor.type)
-        if kind.top:
-            raise Stuck(kind)
-        is_quantized = self.types[kind.constant].quantized
-        return Target(
-            address, self.byte, tuple(self.spare_bytes(kind.constant)) if is_quantized else ()
-        )
 
     def touching(
         self, context: Context, positions: range, address: Int, writes: bool
@@ -168,30 +134,12 @@ class Covering:
             if touches := reaching.near(touches, address):
                 yield at, reaching, threads, touches
 
-    def block_for(
-        self, reaching: Reaching, threads: Threads, touches: Sequence[Touch], target: Target
-    ) -> Values:
-        """Also the iterations of its long loops."""
-        sizes = zip(threads.blocks, map(reaching.context.of, threads.grid), strict=True)
-        single: dict[Variable, Int] = {each: 0 for each, size in sizes if size == ONE}
-        blocks = [each for each in threads.blocks if each not in single]
-        touches = [given(each, single) for each in touches]
-        try:
-            values = reaching.together(touches, target, blocks)
-        except Stuck as stuck:
-            try:
-                values = reaching.exactly(touches, target.address, blocks)[1]
-            except Stuck as also:
-                raise Stuck(*stuck.obstacles, *also.obstacles) from None
-        kept = {*blocks, *(c for touch in touches for c in touch.counters if c.high > SHORT)}
-        return single | {each: value for each, value in values.items() if each in kept}
-
     def is_read(self, context: Context, target: Target) -> None:
         everywhere = range(len(self.stages))
         for _, reaching, threads, reads in self.touching(
             context, everywhere, target.address, False
         ):
-            self.block_for(reaching, threads, reads, target)
+            self.locating.block_for(reaching, threads, reads, target)
             return
         raise Stuck
 
@@ -201,15 +149,14 @@ class Covering:
         for at, reaching, threads, touches in self.touching(
             context, everywhere, target.address, True
         ):
-            return at, threads, self.block_for(reaching, threads, touches, target)
+            return at, threads, self.locating.block_for(reaching, threads, touches, target)
         raise Stuck
 
     def draws_on(self, context: Context, output: Int, target: Target) -> None:
-        main = self.stages[self.position].threads()
-        assert main
+        main = self.main
         at, last, block = self.writer(context, Target(output))
         if at == self.position:
-            self.is_read_by(context, main, block, target)
+            self.locating.is_read_by(context, main, block, target)
             return
         # Any one thread of the last block will do, in whichever iteration suits the row.
         obstacles: tuple[object, ...] = ()
@@ -223,23 +170,9 @@ class Covering:
                 ):
                     if position != self.position:
                         break
-                    block = self.block_for(reaching, main, touches, Target(read.address))
-                    self.is_read_by(context, main, block, target, read)
+                    block = self.locating.block_for(reaching, main, touches, Target(read.address))
+                    self.locating.is_read_by(context, main, block, target, read)
                     return
             except Stuck as stuck:
                 obstacles = (*stuck.obstacles, *obstacles)
         raise Stuck(*obstacles)  # type: ignore[arg-type]
-
-    def is_read_by(
-        self,
-        context: Context,
-        main: Threads,
-        block: Values,
-        target: Target,
-        via: Touch | None = None,
-    ) -> None:
-        own = regions_of(context.of(target.address).term)
-        reads = (t for t in main.touches if not t.writes and own & regions_of(t.address))
-        reaching = Reaching(context, self.premises.cases, main.threads)
-        touches = reaching.near([given(each, block) for each in reads], target.address)
-        reaching.together(touches, target, via.counters if via else (), via.surely if via else True)

@@ -72,7 +72,7 @@ def guessed(
         )  # a field's offset
         wanted = recombined(wanted - rest)
         steps = [(atom, own.split(atom)[0]) for atom in own.atoms if depends_on(atom, unknowns)]
-        for atom, step in sorted(steps, key=lambda each: weight(each[1]), reverse=True):
+        for atom, step in sorted(steps, key=lambda e: (weight(e[1]), -e[0].level), reverse=True):
             digit = digit_of(context, wanted, step, left_to_others) if step.high > 0 else ZERO
             values.setdefault(atom, digit)
             wanted = with_remainders(wanted - digit * step)

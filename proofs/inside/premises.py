@@ -129,6 +129,11 @@ class Premises:
             own.update(*(terms_in(each) for each in chosen if not is_disjunction(each)))
         return context_of(frozenset(chosen.union(given) - {True}))
 
+    def only_about(self, variables: frozenset[Variable]) -> "Premises":
+        kept = Premises(Literals(()), (), ())
+        kept.known = [each for each in self.known if variables_in(each) <= variables]
+        return kept
+
     def add_proved(self, guesses: Sequence[Guess], in_grid: Bool) -> None:
         """Takes in the largest set of them that holds by induction."""
         given, kept = self.more, list(guesses)
@@ -150,7 +155,7 @@ class Premises:
         return Cases(cache(self.is_ruled_out))
 
     def is_ruled_out(self, conditions: frozenset[Bool]) -> bool:
-        return is_impossible(all_of([*self.known, *conditions]), GLANCING)
+        return False in conditions or is_impossible(all_of([*self.known, *conditions]), GLANCING)
 
 
 def literals_of(facts: Iterable[Bool]) -> Literals:

@@ -14,9 +14,10 @@ from kernspec.proofs.cpp.device.facts import Facts
 from kernspec.proofs.cpp.device.footprint import Follower, Threads
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.inside.bounds import Bounds, Doubt
-from kernspec.proofs.inside.covering import Covering, Stage
+from kernspec.proofs.inside.covering import Covering
 from kernspec.proofs.inside.entries import DeviceCode, launched_on
 from kernspec.proofs.inside.launches import Entered, Launching
+from kernspec.proofs.inside.locating import Locating, Stage
 from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, literals_of, regions_of
 from kernspec.proofs.inside.stages import Chain, avoids, chains_to, facts_along, work_along
 from kernspec.proofs.results import OUT_OF_TIME
@@ -234,9 +235,8 @@ class Proving:
             if isinstance(touch.value, Variable) and is_key_limit(entered, touch) is not False
         ]
         types = dict(self.subject.space.types)
-        return Covering(
-            self.layout, stages, position, premises, limits, types, self.code.spare_bytes
-        )
+        locating = Locating(self.layout, premises, types, self.code.spare_bytes)
+        return Covering(locating, stages, position, limits)
 
     def stage(self, entered: Entered, card: int, distance: int) -> Threads | None:
         role = "" if distance == 0 else "earlier " if distance < 0 else "later "

@@ -133,8 +133,11 @@ class Reaching:
         """The threads of one block. `blocks` are solved for too, and must meet `also`."""
         context, obstacles = self.context, list[Polynomial | Bool]()
         leads = {tuple(c for c in each.counters if c.high > SHORT): each for each in touches[::-1]}
-        for long, lead in [*leads.items()][::-1][:MOST_LEADS]:
-            short = (*self.threads, *(each for each in lead.counters if each.high <= SHORT))
+        attempts = [*leads.items()][::-1][:MOST_LEADS]
+        # A loop that steps by the size of the grid may be short, and yet be too wide to list.
+        attempts += ((e.counters, e) for long, e in attempts[:1] if len(long) < len(e.counters))
+        for long, lead in attempts:
+            short = (*self.threads, *(each for each in lead.counters if each not in {*long}))
             address, wanted = context.of(lead.address), context.of(target.address)
             values = guessed(context, address, wanted, (*blocks, *long), short)
             own = (given(each, values) for each in touches)
@@ -207,6 +210,7 @@ class Reaching:
         scales = {1, *map(abs, own.terms.values())}
         guesses = (number(-own.low), number(0), *(each * n for each in small for n in scales))
         least = tuple(e for e in guesses if self.context.inequalities.proves(rest - e))
+        least += (rest,) * (not rest.top)
         return (own, least) if least else None
 
 
