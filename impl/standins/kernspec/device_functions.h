@@ -20,6 +20,7 @@ KERNSPEC_DEVICE void cudaTriggerProgrammaticLaunchCompletion() {}
 KERNSPEC_DEVICE void __trap() { __builtin_trap(); }
 static KERNSPEC_DEVICE void abort() { __trap(); }
 static KERNSPEC_DEVICE int abs(int x) { return __builtin_abs(x); }
+namespace std { using ::abs; }
 static KERNSPEC_DEVICE void *memcpy(void *to, const void *from, size_t size) { return __builtin_memcpy(to, from, size); }
 static KERNSPEC_DEVICE void *memset(void *to, int byte, size_t size) { return __builtin_memset(to, byte, size); }
 #define printf(...) 0
