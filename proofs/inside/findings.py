@@ -4,23 +4,23 @@ from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
-from kernspec.proofs.inside.proving import Failure, Outcome, Outcomes
+from kernspec.proofs.inside.proving import Failure, Outcome, Outcomes, is_provable
 from kernspec.proofs.inside.searching import Open
 from kernspec.proofs.results import NOT_PROVED, OUT_OF_TIME, Result
 from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.verdicts import Tally
-from kernspec.spec.rules import RULES, Rule
+from kernspec.spec.rules import Rule
 from kernspec.spec.terms import Bool
 from kernspec.spec.trace import Location, Trace, without_template_arguments
 
 IF_INDICES_FIT = "For inputs whose indices fit."
-NO_PROOF = Failure(None, "only runs can tell of a rule that is not kernspec's own")
+NO_PROOF = Failure(None, "kernspec has no proof of this rule")
 
 
 class Findings:
     def __init__(self, tally: Tally, rules: Sequence[Rule], outcomes: Outcomes) -> None:
         self.tally, self.rules, self.outcomes = tally, rules, outcomes
-        for rule in (each for each in rules if each not in RULES):
+        for rule in (each for each in rules if not is_provable(each)):
             own = Outcome(failures={"": NO_PROOF})
             outcomes |= {(rule.name, "", card): own for card in tally.everywhere}
         self.searched: set[int] = set()  # cards on which kernels have run

@@ -27,6 +27,7 @@ from kernspec.proofs.solving.smt import is_impossible
 from kernspec.proofs.solving.space import ARCHITECTURE
 from kernspec.proofs.targets import Subject
 from kernspec.spec.dependence import DEPENDENCES, Dependence
+from kernspec.spec.rules import RULES, Rule
 from kernspec.spec.terms import Bool, Variable, all_of, both
 from kernspec.spec.trace import Frame, Location, Trace, without_template_arguments
 
@@ -240,6 +241,10 @@ class Proving:
         role = "" if distance == 0 else "earlier " if distance < 0 else "later "
         followed = self.followed(entered, card, role)
         return None if isinstance(followed, str) else followed.threads
+
+
+def is_provable(rule: Rule) -> bool:
+    return rule in RULES and rule.name in PROVABLE
 
 
 def family_of(entered: Entered) -> str:
