@@ -243,6 +243,18 @@ class Unwritten(Footprint):
 
 
 @frozen(eq=False)
+class Misread(Footprint):
+    """Bytes that hold one kind of number are used as another, or as another part of one."""
+
+    reader: str  # a thread with its block, or the op's caller
+    buffer: str
+    place: range | None  # of the bytes; none in static shared memory
+    read: str
+    written: str
+    writer: str  # a source line, or the op's caller
+
+
+@frozen(eq=False)
 class SharedMemoryRequest(Event):
     """A kernel opts in to more shared memory."""
 

@@ -108,24 +108,52 @@ class Chooser:
             if len(found) > count:
                 families, last_news = list(self.families(card).values()), turn
 
+    def broaden(self, card: int) -> None:
+        """Sweeps from the most ordinary input of each family."""
+        ordinary = self.space.ordinary(card)
+        for first, *_ in self.families(card).values():
+            point = self.found[card][first][0]
+            for name in 2 * [axis.name for axis in self.axes]:  # one value may hold another back
+                kernels = self.kernels(other := point | {name: ordinary[name]})
+                if kernels and self.template(kernels) == self.template(first):
+                    point = other
+            self.sweep(point)
+
+    def cheapen(self, card: int, kernels: Kernels) -> None:
+        """Keeps an input with each size as small as still gives these kernels."""
+        point = self.found[card][kernels][0]
+        for axis in self.sizes:
+            names, value = self.searcher.together(point, axis.name)[0], point[axis.name]
+            powers = (1 << bits for bits in range((value - 1).bit_length()))
+            others = (self.with_value(point, names, each) for each in powers)
+            point = next((each for each in others if self.kernels(each) == kernels), point)
+        self.keep(point)
+
+    def template(self, kernels: Kernels) -> str:
+        return without_template_arguments(self.main[kernels])
+
     def families(self, card: int) -> dict[str, list[Kernels]]:
         """By the template of the main kernel. Beside such, all that only help are one family."""
-        names = {each: without_template_arguments(self.main[each]) for each in self.found[card]}
+        names = {each: self.template(each) for each in self.found[card]}
         main = {n for n in set(names.values()) if self.subject.does_main_work(Kernel(n))}
         found: dict[str, list[Kernels]] = {}
         for kernels, name in names.items():
             found.setdefault(name if name in main or not main else "", []).append(kernels)
         return found
 
+    def features(self, kernels: Kernels) -> set[tuple[object, ...]]:
+        words = list(enumerate(self.main[kernels].partition("<")[2].split(", ")))
+        helpers = [(-1, without_template_arguments(name)) for name in kernels]
+        return {*((each,) for each in (*words, *helpers)), *itertools.combinations(words, 2)}
+
+    def have_news(self, waiting: Sequence[Kernels], taken: Sequence[Kernels]) -> bool:
+        """Whether a template argument has not been taken yet."""
+        seen = {each for kernels in taken for each in self.features(kernels)}
+        return any(len(each) == 1 for own in waiting for each in self.features(own) - seen)
+
     def in_order(self, card: int, family: Sequence[Kernels]) -> list[Kernels]:
         """Each next has the most that is new: template arguments, then pairs of them."""
-
-        def features(kernels: Kernels) -> set[tuple[object, ...]]:
-            words = list(enumerate(self.main[kernels].partition("<")[2].split(", ")))
-            helpers = [(-1, without_template_arguments(name)) for name in kernels]
-            return {*((each,) for each in (*words, *helpers)), *itertools.combinations(words, 2)}
-
-        left = {each: features(each) for each in family}
+        left = {each: self.features(each) for each in family}
         ordered = []
         while left and any(left.values()):
             best = max(

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kernspec.proofs.cpp.device.facts import Facts
+from kernspec.proofs.cpp.device.kinds import KINDS
 from kernspec.proofs.cpp.device.library import Library
-from kernspec.proofs.cpp.device.script import Buffer, Launched, Script
+from kernspec.proofs.cpp.device.script import HAND_OVER, OPERAND, Buffer, Launched, Script
 from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.recorder import plain_kernel
 from kernspec.proofs.inside.coverage import NOBODY, Block, Coverage, Gap, Touch
 from kernspec.proofs.inside.entries import DeviceCode, Entering
-from kernspec.proofs.inside.tensors import RESULT, Placed, buffers_of, placed_in
+from kernspec.proofs.inside.tensors import RESULT, Placed, buffers_of, placed_in, typed_operands
 from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
@@ -23,6 +24,7 @@ from kernspec.spec.trace import (
     Footprint,
     Launch,
     Location,
+    Misread,
     Sampled,
     Step,
     Stray,
@@ -38,10 +40,13 @@ SMALL_BYTES, SMALL_THREADS = 1 << 23, 1 << 20
 # In accesses to memory.
 WHOLE = {"whole": 1, "steps_a_block": 12_000_000, "steps_a_run": 24_000_000}
 SAMPLED = {"whole": 0, "steps_a_block": 1_000_000, "steps_a_run": 4_000_000}
+STATIC_SHARED = -3
 SPECIAL_BUFFERS = {  # as memory.h numbers them
     -1: Buffer("its dynamic shared memory", 0, 0, 0, 0, False),
     -2: Buffer("the null pointer", 0, 0, 0, 0, True),
+    STATIC_SHARED: Buffer("its static shared memory", 0, 0, 0, 0, False),
 }
+CALLER = "the caller"
 SAMPLED_RUN = Sampled()
 NO_FAULTS = ("block", "read", "write", "done", "long")
 WRONG_INDICES = {
@@ -99,16 +104,21 @@ class Running(Entering):
             if tensors[name].reserved > SMALL_BYTES:
                 return
             script.write(tensors[name].address, tensors[name].holding(values()))
+        for each in typed_operands(tensors):
+            script.add(OPERAND, each.address, each.extent, each.kind)
         script.follow(reports)
+        if (result := tensors[RESULT]).kind and script.is_complete:
+            script.add(HAND_OVER, result.address, result.extent, result.kind)
         size = sum(each.size for each in script.buffers)
         limits = WHOLE if size <= SMALL_BYTES and script.threads <= SMALL_THREADS else SAMPLED
         runner = library.runner()
         (runner.folder / "script").write_bytes(bytes(script))
-        seen = runner.run({"warp_size": given["device.warp_size"], **limits})
+        settings = {"warp_size": given["device.warp_size"], "kinds": int(library.follows_kinds)}
+        seen = runner.run(settings | limits)
         self.runs += 1
         launches = (each for each in script.actions if isinstance(each, Launched))
         self.instances |= {(given[ARCHITECTURE], each.kernel) for each in launches}
-        yield from faults(script, seen, self.line)
+        yield from faults(script, seen, self.line, runner.location)
         is_whole, steps = seen[-1].numbers if seen[-1].what == "done" else (False, 0)
         self.steps += steps
         if script.is_complete and is_whole:
@@ -157,8 +167,15 @@ def into(launch: Launched, library: Library) -> tuple[Location, ...]:
     return (*launch.route, facts.origin)
 
 
+def buffer_of(script: Script, number: int) -> Buffer:
+    return SPECIAL_BUFFERS[number] if number < 0 else script.buffers[number]
+
+
 def faults(
-    script: Script, seen: Sequence[Report], line: Callable[[Location], str]
+    script: Script,
+    seen: Sequence[Report],
+    line: Callable[[Location], str],
+    location: Callable[[int], Location],
 ) -> Iterator[Found]:
     launches = (each for each in script.actions if isinstance(each, Launched))
     launch, thread = Launched("", ()), ""
@@ -168,10 +185,19 @@ def faults(
             launch = next(launches)
         elif what == "thread":
             thread = f"thread {numbers[:3]} of block {numbers[3:]}"
+        elif what == "handed over":
+            thread = CALLER
+        elif what == "misread":
+            number, start, size, read, written, writer = numbers
+            where = None if number == STATIC_SHARED else range(start, start + size)
+            by = line(location(writer)) if writer else CALLER
+            name, kinds = buffer_of(script, number).name, (KINDS[read], KINDS[written])
+            route = route if stack else (*route, location(writer))
+            yield Found(Misread(kernel, thread, name, where, *kinds, by), route)
         elif what == "stray":
             # One wrong index in a kernel shows in every helper that it is handed to.
             number, start, size, limit, writes = numbers
-            buffer = SPECIAL_BUFFERS[number] if number < 0 else script.buffers[number]
+            buffer = buffer_of(script, number)
             place = (buffer.name, buffer.is_operand, start, start + size, limit)
             event = Stray(kernel, thread, bool(writes), *place, line(stack[-1]) * (len(stack) > 1))
             yield Found(event, route, len(launch.route))

@@ -17,7 +17,7 @@ from kernspec.proofs.solving.start import with_supported_ordinary
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import Bool
 from kernspec.spec.terms.nodes import Valuation
-from kernspec.spec.trace import Trace
+from kernspec.spec.trace import Misread, Trace
 
 EXPLORING_RUNS = (3000, 1000)  # of the host: for the first card, and for each other
 FIRST_BATCH, LARGEST_BATCH = 8, 48  # sets of kernels that are compiled together
@@ -55,6 +55,10 @@ class Search:
         if self.supported:
             scout = with_supported_ordinary(scout, host.follow(valid, None).traces[0])
         self.subject, self.chooser = subject, Chooser(host, scout, self.supported or valid)
+        # A format goes with an instance and shows on any input, so small inputs will do, and
+        # each template argument has its turn whatever the effort.
+        self.is_broad = any(Misread in each.needs for each in rules)
+        self.walks = 0 if all(Misread in each.needs for each in rules) else WALKS
         run = partial(subject.run, space=valid)
         self.searcher = Searcher(scout.space, rules, run, reached(valid) if reached else None)
 
@@ -85,6 +89,8 @@ class Search:
                 continue
             progress(f"running kernels for {card.name}", at / len(cards))
             self.chooser.explore(at, EXPLORING_RUNS[at > 0])
+            if self.is_broad:
+                self.chooser.broaden(at)
             points = [self.searcher.space.ordinary(at)]
             points += self.led_to(at, own.leads) if time.monotonic() < end else ()
             self.subject.libraries[at].load(
@@ -125,12 +131,16 @@ class Search:
             batch, waiting = waiting[:count], waiting[count:]
             self.subject.libraries[card].load(name for kernels in batch for name in kernels)
             for kernels in batch:
+                if self.is_broad:
+                    self.chooser.cheapen(card, kernels)
                 self.searcher.examine(self.chooser.found[card][kernels][0])
             taken += batch
             efforts = zip(start, self.spent(card), limit, (1, 2, 2), strict=True)
             used = max(parts * (now - at) / max(most - at, 1) for at, now, most, parts in efforts)
             count = int(min(max(1 - used, 0) / max(used, 1e-9) * len(taken), LARGEST_BATCH))
             count *= count >= min(FIRST_BATCH // 2, len(waiting))
+            if self.is_broad and self.chooser.have_news(waiting, taken):
+                count = max(count, FIRST_BATCH)
         return taken
 
     def vary(self, card: int, taken: Sequence[Kernels], limit: Effort) -> None:
@@ -141,6 +151,6 @@ class Search:
             if now > limit.seconds or (steps > limit.steps and turn > TURNS_A_WALK):
                 return
             point = chooser.awkward(chooser.found[card][taken[turn % len(taken)]][-1], loaded)
-            is_walk = turn % TURNS_A_WALK == 0 and turn < TURNS_A_WALK * WALKS
+            is_walk = turn % TURNS_A_WALK == 0 and turn < TURNS_A_WALK * self.walks
             for each in (point, *(chooser.large(point, loaded) if is_walk else ())):
                 self.searcher.examine(each)

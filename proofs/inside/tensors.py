@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernspec.proofs.cpp.device.kinds import INTEGER, KINDS
 from kernspec.proofs.cpp.device.script import Buffer, region_of
 from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.solving.run import Run
@@ -13,6 +14,7 @@ from kernspec.spec.dependence import Dependence
 from kernspec.spec.ops.vocabulary import ElementType
 
 RESULT = "the result"
+INTEGERS = ("i8", "i16", "i32", "i64")
 
 
 class Placed(NamedTuple):
@@ -26,6 +28,18 @@ class Placed(NamedTuple):
     @property
     def blocks(self) -> tuple[int, ...]:
         return self.sizes[0] // self.type.block, *self.sizes[1:]
+
+    @property
+    def extent(self) -> int:
+        """Bytes from its address to the end of its last block."""
+        steps = zip(self.blocks, self.strides, strict=True)
+        return self.type.size + sum((count - 1) * step for count, step in steps)
+
+    @property
+    def kind(self) -> int:
+        """Of its numbers. The bytes of a quantized block have none."""
+        name = self.type.name
+        return KINDS.index(name) if name in KINDS else INTEGER * (name in INTEGERS)
 
     def offsets(self) -> Array:
         """Of each block, with the axes in NumPy's order."""
@@ -66,3 +80,11 @@ def buffers_of(tensors: Mapping[str, Placed]) -> Iterator[Buffer]:
         yield Buffer(
             names[0], start, end - start, readable, start % own[0].alignment, names[0] != RESULT
         )
+
+
+def typed_operands(tensors: Mapping[str, Placed]) -> Iterator[Placed]:
+    """But for those that share their buffer with a view of another type."""
+    for name, own in tensors.items():
+        views = (e for e in tensors.values() if region_of(e.address) == region_of(own.address))
+        if name != RESULT and own.kind and all(each.type == own.type for each in views):
+            yield own

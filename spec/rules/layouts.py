@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kernspec.spec.rules.vocabulary import Claim, rule
-from kernspec.spec.trace import Handover, Trace
+from kernspec.spec.trace import Footprint, Handover, Misread, Trace
 
 
 @rule("layout-agrees", needs=(Handover,))
@@ -36,3 +36,18 @@ def a_buffer_is_read_as_it_was_written(trace: Trace) -> Iterator[Claim]:
                 {**names, "meaning": meaning.value},
                 premise=when,
             )
+
+
+@rule("layout-agrees", scope="kernel", needs=(Footprint, Misread), on_by_default=False)
+def a_number_is_used_as_the_kind_that_was_written(trace: Trace) -> Iterator[Claim]:
+    """A kernel uses each byte of a buffer as the kind of number that it was written as."""
+    for each in trace.events(Misread):
+        place = f"bytes {each.place.start} to {each.place.stop}" if each.place else "bytes"
+        written = each.written + (" values that start elsewhere" * (each.written == each.read))
+        yield Claim(
+            False,
+            each,
+            f"{{reader}} takes {{place}} of {each.buffer} for {each.read}, "
+            f"but {{writer}} wrote {written} there",
+            {"reader": each.reader, "place": place, "writer": each.writer},
+        )

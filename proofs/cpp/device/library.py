@@ -27,7 +27,7 @@ from kernspec.proofs.cpp.symbolic.program import Program
 from kernspec.spec.trace import Location
 
 RUNNER = Path(__file__).with_name("runner.cpp")
-RUNNER_HEADERS = (*map(RUNNER.with_name, ("memory.h", "threads.h")), RUNTIME / "kernspec.h")
+RUNNER_HEADERS = (*sorted(RUNNER.parent.glob("*.h")), RUNTIME / "kernspec.h")
 LARGEST_BATCH = 100  # kernels; one takes up to 2 MB of IR, and a batch 0.7 s for its headers
 NO_SOURCE = "its source cannot be told"
 NAMESAKES = "two different kernels have this name"
@@ -75,6 +75,7 @@ class Library:
         self.flat: dict[str, Callable[[], tuple[Flow, Definition]]] = {}
         self.objects: list[Object] = []
         self.replayer: Replayer | None = None
+        self.follows_kinds = False  # of numbers, in what is loaded; it must be set before any is
 
     def close(self) -> None:
         if self.replayer:
@@ -109,8 +110,9 @@ class Library:
         new = set(names) - self.loaded.keys()
         batches = list(self.batches(n for n in new if not isinstance(self.known.get(n), str)))
         self.loaded |= dict.fromkeys(new, 0)
+        form = "code with kinds" if self.follows_kinds else "code"
         with ThreadPoolExecutor(self.workers) as pool:
-            for built in pool.map(self.built, batches, ["code"] * len(batches)):
+            for built in pool.map(self.built, batches, [form] * len(batches)):
                 self.learn(built)
                 if code := built.code:
                     self.close()
@@ -151,7 +153,8 @@ class Library:
                 return Built(found)
             if form == "flat":
                 return Built(found, None, flattened(text), symbols)
-            return Built(found, runnable(text, entries, int(key[:TAG_DIGITS], 16), self.is_hidden))
+            tag = int(key[:TAG_DIGITS], 16)
+            return Built(found, runnable(text, entries, tag, self.is_hidden, form != "code"))
 
         packed = cache.cached_bytes("device", key, lambda: zlib.compress(pickle.dumps(build()), 1))
         made: Built = pickle.loads(zlib.decompress(packed))

@@ -18,7 +18,7 @@ using kernspec::report;
 constexpr int64_t REGION_SIZE = int64_t(1) << 52;  // as in recorder.py
 constexpr int64_t NEAR_NULL = int64_t(1) << 38;  // nothing of this process lies so low
 constexpr int MOST_BUFFERS = 256, MOST_TOUCHES = 1 << 22, MOST_STRAYS = 16, WIDEST_STRAY = 4096;
-enum Special { DYNAMIC_SHARED = -1, NO_BUFFER = -2 };  // in place of a buffer's number
+enum Special { DYNAMIC_SHARED = -1, NO_BUFFER = -2, STATIC_SHARED = -3 };  // in place of a buffer's number
 
 struct Buffer {
     int64_t start, size, readable, lead;  // so many bytes before the start are readable too
@@ -34,8 +34,25 @@ Buffer buffers[MOST_BUFFERS];
 int buffer_count, stray_count;
 int64_t dynamic_shared, steps_left, strays[MOST_STRAYS];
 bool keeps_touches;
+char nowhere[WIDEST_STRAY];  // where strays go
 Touch touches[2][MOST_TOUCHES];  // of the running block: reads, then writes
 int touch_count[2];
+
+[[noreturn]] void fault(const char *what, const char *text = nullptr) {
+    kernspec_before_fault();
+    report(what, text);
+    kernspec_stop();
+}
+
+char *mapped(int64_t size, int file = -1) {
+    const int flags = MAP_PRIVATE | MAP_NORESERVE | (file < 0 ? MAP_ANONYMOUS : 0);
+    void *bytes = mmap(nullptr, size + 1, PROT_READ | PROT_WRITE, flags, file, 0);
+    if (bytes == MAP_FAILED) fault("long");
+    return (char *) bytes;
+}
+
+// A shared address has only its low 32 bits, and all shared memory lies in this library.
+char *in_shared_memory(uint32_t address) { return kernspec_shared + int32_t(address - uint32_t(uint64_t(kernspec_shared))); }
 
 // The latest in its region, as a pool's owner has one buffer after another.
 Buffer *buffer_at(int64_t address) {
@@ -52,7 +69,6 @@ void report_thread() {
 
 // The thread goes on, with zeros. Only a launch's first read and write outside each buffer is reported.
 char *stray(int64_t buffer, int64_t offset, int64_t size, int64_t limit, bool writes) {
-    static char nowhere[WIDEST_STRAY];
     const int64_t kind = 2 * buffer + writes;
     bool is_new = stray_count < MOST_STRAYS;
     for (int at = 0; at < stray_count; at++) is_new &= strays[at] != kind;
@@ -121,19 +137,6 @@ void *kernspec_write(void *address, int64_t size) { return locate(address, size,
 void *kernspec_update(void *address, int64_t size) {
     locate(address, size, false, true);
     return locate(address, size, true);
-}
-
-void kernspec_copy(void *to, const void *from, int64_t size) {
-    if (size) memmove(locate(to, size, true), locate(from, size, false), size);
-}
-
-void kernspec_fill(void *to, char byte, int64_t size) {
-    if (size) memset(locate(to, size, true), byte, size);
-}
-
-// A shared address has only its low 32 bits, and all shared memory lies in this library.
-void kernspec_copy_to_shared(uint32_t to, const void *from, int64_t size) {
-    kernspec_copy(kernspec_shared + int32_t(to - uint32_t(uint64_t(kernspec_shared))), from, size);
 }
 
 }

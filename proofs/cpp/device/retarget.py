@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 
 from kernspec.proofs.cpp.device.facts import is_provided
+from kernspec.proofs.cpp.device.kinds import FACTOR, MATRICES, value_of, with_kinds
+from kernspec.proofs.cpp.device.products import DOT_PRODUCT, factors
 from kernspec.proofs.cpp.ir.module import Definition, Module
 from kernspec.proofs.cpp.ir.rewrite import BY_VALUE, slots, target_machine, text_constant
 from kernspec.proofs.cpp.ir.syntax import NAME, closing, split
@@ -23,6 +25,7 @@ DOES_NOTHING = re.compile(
     r"$|cp\.async\.(wait|commit)|prefetch\.|griddepcontrol\.|fence\.|membar\.|s_waitcnt|s_nop"
     r"|llvm\.amdgcn\.(sched|s\.(waitcnt|sleep|setprio|prefetch)|wave\.barrier|iglp)|llvm\.assume"
 )
+BLANKS = re.compile(r"^(?:\s|\\0A|\\09)*")
 ASYNC_COPY = re.compile(r"cp\.async\.c[ag]\.shared\.global\S* \[\$0\], \[\$1\], (\d+|\$2);$")
 SPECIAL_CALL = re.compile(
     r'  (?:(%\w+) = )?(?:tail )?call (.+?) (?:asm [\w ]*"([^"]*)", "[^"]*"'
@@ -61,6 +64,8 @@ declare i32 @kernspec_narrow(i64)
 declare i32 @kernspec_multiply(i32, i32)
 declare void @kernspec_abort()
 declare void @kernspec_missing(ptr)
+declare void @kernspec_factor()
+declare void @kernspec_matrix_load()
 """
 
 
@@ -105,7 +110,7 @@ class DeviceInstrumenter(Instrumenter):
                     local.add(derived[1])
             elif "call " in text and (call := SPECIAL_CALL.match(text)):
                 given = split(text[call.end() + 1 : closing(text, call.end())])
-                lines = self.modelled(call, [" ".join(split_type(each)) for each in given], local)
+                lines = self.modelled(call, [" ".join(value_of(each)) for each in given], local)
             elif (cut := CUTTING.match(text)) and cut[1] in narrowed:
                 narrow, multiply = f"narrow(i64 {cut[2]})", f"multiply(i32 {cut[3]}, i32 {cut[4]})"
                 lines = [f"  {cut[1]} = call i32 @kernspec_{narrow if cut[2] else multiply}"]
@@ -137,7 +142,7 @@ class DeviceInstrumenter(Instrumenter):
 
     def modelled(self, call: re.Match[str], given: list[str], local: set[str]) -> list[str]:
         result, returns, assembly, intrinsic = call.groups()
-        name = intrinsic or re.sub(r"^(?:\s|\\0A|\\09)*", "", assembly)
+        name = intrinsic or BLANKS.sub("", assembly)
         if name.startswith("llvm.mem"):
             helper = "fill" if "memset" in name else "copy"
             return [f"  call void @kernspec_{helper}({', '.join(given[:3])})"]
@@ -146,16 +151,40 @@ class DeviceInstrumenter(Instrumenter):
             return [f"  call void @kernspec_copy_to_shared({given[0]}, {given[1]}, i64 {size})"]
         if re.match(r"llvm\.(debug)?trap|(s_)?trap\b", name):
             return ["  call void @kernspec_abort()"]
-        kind = split_type(re.sub(r"^(?:contract |fast )*", "", returns).replace("bfloat", "half"))[
-            0
-        ]
-        kind = kind.replace("half", "bfloat") if "bfloat" in returns else kind
+        kind = value_of(re.sub(r"^(?:contract |fast )*", "", returns)).type
         lines = [f"  {result} = freeze {kind} zeroinitializer"] if result else []
         if not (GIVES_ZERO if result else DOES_NOTHING).match(name):
             symbol = f"@kernspec.unmodelled{len(self.unmodelled)}"
             symbol = self.unmodelled.setdefault(f"@{name.partition(' ')[0]}", symbol)
             lines.insert(0, f"  call void @kernspec_missing(ptr {symbol})")
         return lines
+
+
+class KindInstrumenter(DeviceInstrumenter):
+    """Leaves for kinds.py what the instructions that give zero would have done."""
+
+    may_crash = re.compile(r"  %\S+ = (?:f(?!reeze)|[su]itofp|mul|call)")  # so that uses have lines
+
+    def instructions(self, definition: Definition) -> Iterator[tuple[str, int]]:
+        for text, debug in super().instructions(definition):
+            if call := DOT_PRODUCT.search(text):
+                yield from ((each, debug) for each in self.factors("dp4a.", split(call[1])))
+            yield text, debug
+
+    def factors(self, name: str, given: list[str]) -> list[str]:
+        return [f"  call void {FACTOR}(i32 {kind}, {each})" for kind, each in factors(name, given)]
+
+    def modelled(self, call: re.Match[str], given: list[str], local: set[str]) -> list[str]:
+        result, returns, assembly, intrinsic = call.groups()
+        name = intrinsic or BLANKS.sub("", assembly)
+        if not re.match(r"ldmatrix\.\S*m8n8\.\S*b16 ", name) or "+" in name:
+            return [*self.factors(name, given), *super().modelled(call, given, local)]
+        cast = {"ptr": "ptrtoint", "i64": "trunc", "i32": "bitcast"}[given[0].partition(" ")[0]]
+        row, is_transposed = f"%kernspec.row{result[1:]}", int(".trans" in name)
+        return [
+            f"  {row} = {cast} {given[0]} to i32",
+            f"  {result} = call {returns} {MATRICES}(i32 {row}, i64 {is_transposed})",
+        ]
 
 
 def entry_point(module: Module, definition: Definition, number: int) -> str:
@@ -178,7 +207,11 @@ def entry_point(module: Module, definition: Definition, number: int) -> str:
 
 
 def runnable(
-    text: str, entries: Mapping[int, str], tag: int, is_hidden: Callable[[Location | None], bool]
+    text: str,
+    entries: Mapping[int, str],
+    tag: int,
+    is_hidden: Callable[[Location | None], bool],
+    follows_kinds: bool,
 ) -> Object:
     """`entries` gives each kernel's symbol the number by which a launch names it."""
     import llvmlite.binding as llvm
@@ -193,7 +226,7 @@ def runnable(
         code,
     )
     module = Module(code + separator + metadata)
-    instrumenter = DeviceInstrumenter(module, tag)
+    instrumenter = (KindInstrumenter if follows_kinds else DeviceInstrumenter)(module, tag)
     parts = [
         re.sub(r",? !\w+ !\d+", "", module.preamble),
         *(RUNNER, *DECLARATIONS),
@@ -210,6 +243,8 @@ def runnable(
     passes.add_global_dead_code_eliminate_pass()
     passes.add_sroa_pass()
     passes.run(parsed, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+    if follows_kinds:  # only now, when most variables have become registers
+        parsed = llvm.parse_assembly(with_kinds(str(parsed)), llvm.create_context())
     needed = [each for each in module.declared if not is_provided(each)]
     return Object(
         bytes(machine.emit_object(parsed)), tag, [*instrumenter.locations], [], needed, []

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "memory.h"
+#include "kinds.h"
 
 struct Entry {
     int64_t number, words;
@@ -18,34 +18,27 @@ extern int kernspec_reports_left;
 
 namespace {
 
-enum Command { END, BUFFER, FILL, DATA, PARTIAL, LAUNCH };
-constexpr int MOST_REPORTS = 400000;
+enum Command { END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER };
+constexpr int MOST_REPORTS = 400000, SECONDS_WITH_KINDS = 60;
 
 int64_t steps_a_block, steps_a_run;
 bool is_whole;
-
-[[noreturn]] void fault(const char *what, const char *text = nullptr) {
-    kernspec_before_fault();
-    report(what, text);
-    kernspec_stop();
-}
-
-char *mapped(int64_t size, int file = -1) {
-    const int flags = MAP_PRIVATE | MAP_NORESERVE | (file < 0 ? MAP_ANONYMOUS : 0);
-    void *bytes = mmap(nullptr, size + 1, PROT_READ | PROT_WRITE, flags, file, 0);
-    if (bytes == MAP_FAILED) fault("long");
-    return (char *) bytes;
-}
 
 char *bytes_at(int64_t address) {
     const Buffer *buffer = buffer_at(address);
     return buffer->bytes + (address - buffer->start);
 }
 
+void fill(char *bytes, char byte, int64_t size) {
+    memset(bytes, byte, size);
+    if (follows_kinds) kernspec_copied(bytes, size, nullptr);
+}
+
 bool run_block_at(unsigned x, unsigned y, unsigned z) {
     positions[BLOCK][0] = x, positions[BLOCK][1] = y, positions[BLOCK][2] = z;
     const int64_t allowed = steps_left = steps_a_run < steps_a_block ? steps_a_run : steps_a_block;
     const bool ended = run_block();
+    forget_shared_memory();
     steps_a_run -= allowed - steps_left + positions[THREADS][0] * positions[THREADS][1] * positions[THREADS][2];
     if (keeps_touches && ended) {
         report("block", nullptr);
@@ -76,7 +69,7 @@ void launch(const int64_t *given) {
     for (int axis = 0; axis < 3; axis++) {
         positions[BLOCKS][axis] = given[1 + axis], positions[THREADS][axis] = given[4 + axis];
     }
-    dynamic_shared = given[7], kernel = entry->enter, arguments = given + 9, stray_count = 0;
+    dynamic_shared = given[7], kernel = entry->enter, arguments = given + 9, stray_count = misread_count = 0;
     report("launch", nullptr);
     if (entry->words != given[8]) fault("gap", "a kernel whose arguments differ in size on the two sides");
     if (!run_grid()) {
@@ -100,6 +93,20 @@ int kernspec_divided_by_zero() { return -1; }  // a GPU goes on, and often never
 void kernspec_abort() { fault("trap"); }
 void kernspec_null_call() { fault("crash"); }
 
+void kernspec_copy(void *to, const void *from, int64_t size) {
+    if (!size) return;
+    char *target = locate(to, size, true);
+    const char *source = locate(from, size, false);
+    memmove(target, source, size);
+    if (follows_kinds) kernspec_copied(target, size, source);
+}
+
+void kernspec_fill(void *to, char byte, int64_t size) {
+    if (size) fill(locate(to, size, true), byte, size);
+}
+
+void kernspec_copy_to_shared(uint32_t to, const void *from, int64_t size) { kernspec_copy(in_shared_memory(to), from, size); }
+
 int32_t kernspec_narrow(int64_t index) {
     if (index != int32_t(index) && index != uint32_t(index)) fault("narrowing");
     return index;
@@ -120,15 +127,18 @@ void kernspec_main() {
     steps_a_block = kernspec_input("steps_a_block"), steps_a_run = kernspec_input("steps_a_run");
     keeps_touches = is_whole = kernspec_input("whole");
     if (!map_stacks()) fault("long");
+    if (kernspec_input("kinds")) follow_kinds(), alarm(SECONDS_WITH_KINDS);
     for (; word[0] != END; word += 2 + word[1]) {
         const int64_t *given = word + 2;
         if (word[0] == BUFFER && buffer_count == MOST_BUFFERS) fault("long");
         switch (word[0]) {
         case BUFFER: buffers[buffer_count++] = {given[0], given[1], given[2], given[3], mapped(given[3] + given[2]) + given[3], bool(given[4])}; break;
-        case FILL: memset(bytes_at(given[0]), given[2], given[1]); break;
+        case FILL: fill(bytes_at(given[0]), given[2], given[1]); break;
         case DATA: memcpy(bytes_at(given[0]), given + 2, given[1]); break;
         case PARTIAL: buffer_at(given[0])->is_partial = true; break;
         case LAUNCH: launch(given); break;
+        case OPERAND: operands[operand_count++] = {given[0], given[1], given[2]}; break;
+        case HAND_OVER: if (is_whole) report("handed over", nullptr), hand_over({given[0], given[1], given[2]}); break;
         }
     }
     report("done", nullptr, is_whole, kernspec_input("steps_a_run") - steps_a_run);

@@ -10,7 +10,7 @@ from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.recorder import REGION_SIZE
 from kernspec.spec.trace import Location
 
-END, BUFFER, FILL, DATA, PARTIAL, LAUNCH = range(6)
+END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER = range(8)
 LARGEST_FILL = 1 << 24  # bytes
 
 
