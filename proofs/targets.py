@@ -122,6 +122,7 @@ class Target(ABC):
     digest: str | None  # changes with all that a result depends on; None if that cannot be told
     rules: Sequence[Rule] = ()  # that it brings with it
     lacks: Mapping[type[Event], str] = {}  # kinds of event that no trace has, with the reasons
+    has_kernel_scope = False
 
     @property
     @abstractmethod

@@ -14,10 +14,12 @@ from kernspec.spec.trace import Handover
 
 
 class TreeTarget(Target):
+    has_kernel_scope = True
+
     def __init__(self, tree: Tree) -> None:
         self.tree, self.digest = tree, tree.digest
         self.prints: dict[Needs, str] = {}
-        self.lacks = {Handover: "how a kernel of the tree reads a buffer is not analysed"}
+        self.lacks = {Handover: "only the kernel scope sees how a tree's buffers are read"}
 
     @cached_property
     def ops(self) -> Mapping[str, Sequence[Op]]:

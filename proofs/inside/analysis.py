@@ -14,7 +14,7 @@ from kernspec.proofs.comparison.sites import Sites
 from kernspec.proofs.inside.entries import DeviceCode, Entering
 from kernspec.proofs.inside.findings import Findings
 from kernspec.proofs.inside.footprints import Running
-from kernspec.proofs.inside.proving import Outcomes, Proving
+from kernspec.proofs.inside.proving import Outcomes, Proving, is_provable
 from kernspec.proofs.inside.searching import Search
 from kernspec.proofs.results import Check, Result
 from kernspec.proofs.solving.prover import Prover
@@ -24,8 +24,8 @@ from kernspec.proofs.solving.space import Point, Space
 from kernspec.proofs.targets import Backend, Needs, Subject
 from kernspec.proofs.verdicts import Tally
 from kernspec.proofs.witnesses import Witnesses
-from kernspec.spec.rules import RULES, Rule
-from kernspec.spec.trace import Gap, Location
+from kernspec.spec.rules import Rule
+from kernspec.spec.trace import Gap, Location, Misread
 
 FACTS = (
     "Kernel scope: a kernel's body, launch bounds and static shared memory are those of its"
@@ -63,6 +63,10 @@ class Inside(Backend):
     def inside(self) -> "Inside":
         return self
 
+    def prepare_for(self, rules: Sequence[Rule]) -> None:
+        for card in self.architectures if any(Misread in each.needs for each in rules) else ():
+            self.code.library(card).follows_kinds = True
+
     def needs(self) -> Needs:
         return self.host.needs()
 
@@ -83,10 +87,10 @@ def proofs_of(
 ) -> Outcomes:
     """The tally gets what is not understood of the host. Half of its time is left to the search."""
     outcomes, end = Outcomes(), (time.monotonic() + tally.end) / 2
-    names = [rule.name for rule in rules if rule in RULES]
+    names = [rule.name for rule in rules if is_provable(rule)]
     for reason in backend.doubts(op):
         tally.doubt(reason)
-    for subject in backend.host.subjects(op, where):
+    for subject in backend.host.subjects(op, where) if names else ():
         progress("following dispatch", 0.0)
         lifted = subject.lift()
         if gaps := [trace for trace in lifted.traces if any(trace.events(Gap))]:

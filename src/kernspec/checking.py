@@ -157,6 +157,7 @@ class Footprints(Checking):
         own = [rule for rule in self.rules_of(op) if Footprint in rule.needs]
         for each in inside if own else ():
             each.code.follow_arguments()
+            each.prepare_for(own)
         if base:
             sites = Sites(*self.targets)
             return footprints_since(base[0], head, sites, op, own, where, seconds, progress)

@@ -60,6 +60,7 @@ def explain(
             if any(each.scope == "kernel" for each in chosen):
                 if (inside := backend.inside()) is None:
                     raise InputError(NO_DEVICE_CODE)
+                inside.prepare_for(chosen)
                 backend = inside
             if described:
                 subject = backend.subject_of(f"{known('op', ATTENTION, opened.ops)}()")

@@ -128,7 +128,10 @@ def cards_named(names: Iterable[str]) -> Cards:
 
 
 def rules_for(target: Target, names: Iterable[str], scope: str | None = None) -> list[Rule]:
-    """Those named, or else the default ones that can be decided on this target."""
+    """Those named, or else the default ones that can be decided on this target.
+
+    A named rule that the host's trace cannot decide is left to the kernel scope, if it has one.
+    """
     names = list(names)
     chosen = rules_named(
         names, target.rules, SCOPES[known("scope", scope, SCOPES)] if scope else ()
@@ -136,7 +139,15 @@ def rules_for(target: Target, names: Iterable[str], scope: str | None = None) ->
     for name in (known("rule", name, [*NAMES, *(r.name for r in target.rules)]) for name in names):
         if all(each.name != name for each in chosen):
             raise InputError(f"{name} has no rule in the {scope} scope")
-    return [each for each in chosen if names or not target.lacks.keys() & each.needs]
+
+    def in_place_of(rule: Rule) -> list[Rule]:
+        if not target.lacks.keys() & rule.needs:
+            return [rule]
+        goes_inside = target.has_kernel_scope and scope != "host"
+        inside = rules_named([rule.name], target.rules, ["kernel"]) if goes_inside else []
+        return (inside or [rule]) if names else []
+
+    return list(dict.fromkeys(each for rule in chosen for each in in_place_of(rule)))
 
 
 def ops_for(target: Target, named: Iterable[str], rules: Sequence[Rule], where: str) -> list[str]:
