@@ -4,8 +4,10 @@ from tests.example import EXAMPLE, HEADER, SELECTOR, Edit, before, edited_exampl
 
 DECODER = """
 static void decode(const void *block, float *values, int64_t count) {
-    const signed char *bytes = block;
-    for (int at = 0; at < count; at++) values[at] = (bytes[0] + 256 * bytes[1]) * bytes[4 + at];
+    for (int at = 0; at < count; at++) {
+        const signed char *bytes = (const signed char *) block + at / 32 * 36;
+        values[at] = (bytes[0] + 256 * bytes[1]) * bytes[4 + at % 32];
+    }
 }
 const struct traits *ggml_get_type_traits(enum ggml_type type) {
     static const struct traits only = {decode};

@@ -33,7 +33,7 @@ class TreeKernels(DeviceCode):
         self.libraries: dict[Architecture, Library] = {}
         self.stubs, self.source = cache(self._stubs), cache(self._source)
         self.included: set[str] = set()  # the base names of the files that have been read
-        self.spare: dict[int, list[int]] = {}
+        self.decoded = cache(self._decoded)
 
     def close(self) -> None:
         self.replay.close()
@@ -90,8 +90,11 @@ class TreeKernels(DeviceCode):
     def reports(self, run: Run) -> list[Report]:
         return self.replay.reports({**run.trace.inputs, "places": 1})  # type: ignore[dict-item]
 
+    def _decoded(self, type: int, filling: int) -> list[Report]:
+        return self.replay.reports({"spare_bytes": 1, "type": type, "filling": filling})
+
     def spare_bytes(self, type: int) -> Collection[int]:
-        if type not in self.spare:
-            reports = self.replay.reports({"spare_bytes": 1, "type": type})
-            self.spare[type] = [each.numbers[0] for each in reports if each.what == "spare"]
-        return self.spare[type]
+        return [each.numbers[0] for each in self.decoded(type, 0) if each.what == "spare"]
+
+    def is_blockwise(self, type: int, filling: int) -> bool:
+        return any(each.what == "blockwise" for each in self.decoded(type, filling))

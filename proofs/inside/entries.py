@@ -62,6 +62,10 @@ class DeviceCode(ABC):
     def spare_bytes(self, type: int) -> Collection[int]:
         """Those of a block that hold no payload."""
 
+    @abstractmethod
+    def is_blockwise(self, type: int, filling: int) -> bool:
+        """Whether a block of such bytes in a row of zeros has values at its own places only."""
+
 
 @cache
 def entries(launch: Launch, card: Int, known: tuple[tuple[int, Facts | str], ...]) -> list[Step]:

@@ -10,6 +10,24 @@
 #define KERNSPEC_DECODER(type) ggml_get_type_traits(type)->to_float
 #endif
 
+// Whether the bytes of each block give values at its own places in a row, and at no others.
+static bool is_blockwise(ggml_to_float_t decode, size_t size, size_t values, int filling) {
+    constexpr size_t BLOCKS = 8, ROOM = 2 * BLOCKS;  // some formats put more than blocks in a row
+    uint8_t *row = (uint8_t *) malloc(ROOM * size);
+    float *decoded = (float *) calloc(ROOM * values, 4);
+    for (size_t block = 0; block < BLOCKS; block++) {
+        memset(row, 0, ROOM * size), memset(row + block * size, filling, size);
+        decode(row, decoded, BLOCKS * values);
+        bool has_values = false;
+        for (size_t at = 0; at < BLOCKS * values; at++) {
+            if (decoded[at] != 0 && at / values != block) return false;
+            has_values |= decoded[at] != 0;
+        }
+        if (!has_values) return false;
+    }
+    return true;
+}
+
 // The bytes of a block that never change what the tree's own decoder makes of it.
 extern "C" void kernspec_report_spare_bytes(ggml_type type) {
     const size_t size = ggml_type_size(type), values = ggml_blck_size(type);
@@ -31,5 +49,8 @@ extern "C" void kernspec_report_spare_bytes(ggml_type type) {
         if (!counts) {
             kernspec::report("spare", nullptr, at);
         }
+    }
+    if (const int filling = kernspec_input("filling"); decode && filling && is_blockwise(decode, size, values, filling)) {
+        kernspec::report("blockwise", nullptr);
     }
 }
