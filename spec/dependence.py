@@ -34,6 +34,14 @@ class Rows(NamedTuple):
     keys_axis: int | None = None  # on which masked keys need not be read
 
 
+class Factors(NamedTuple):
+    """Operands whose rows count only through their dot products with each other."""
+
+    stored: str  # in blocks, if it is quantized
+    given: str
+    weighted: tuple[str, ...] = ()  # operands without which the products do not show
+
+
 @frozen
 class Dependence:
     operands: tuple[str, ...] = ()
@@ -45,6 +53,7 @@ class Dependence:
     indexes: Mapping[str, tuple[str, int]] = field(factory=dict)
     chooses_rows: str = ""  # an operand whose values decide the rows, which no proof follows
     thins_rows: tuple[str, ...] = ()  # inputs that only say which rows a run's contents mask
+    factors: Factors | None = None
 
 
 def key_limit(value: Int, given: Inputs, stride: int) -> Bool:
@@ -124,14 +133,16 @@ DEPENDENCES = {
         indexes={"the row list": ("K", 1)},
         chooses_rows="the row list",
         thins_rows=("kv_rows", "n_kv_max"),
+        factors=Factors("K", "Q", ("V",)),
     ),
-    "MUL_MAT": Dependence(("a", "b"), product_rows),
+    "MUL_MAT": Dependence(("a", "b"), product_rows, factors=Factors("a", "b")),
     "MUL_MAT_ID": Dependence(
         ("as", "b", "ids"),
         expert_rows,
         expert_contents,
         indexes={"ids": ("as", 2)},
         chooses_rows="ids",
+        factors=Factors("as", "b"),
     ),
     "GET_ROWS": Dependence(("a", "b"), wholly=("b",), indexes={"b": ("a", 1)}),
     "ADD_ID": Dependence(("a", "b", "ids"), wholly=("a",), indexes={"ids": ("b", 1)}),

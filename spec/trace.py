@@ -255,6 +255,16 @@ class Misread(Footprint):
 
 
 @frozen(eq=False)
+class Mispaired(Footprint):
+    """An output draws on values of `stored` at whose places in a row `given` is zero."""
+
+    output: tuple[int, ...]
+    stored: str
+    given: str
+    places: range
+
+
+@frozen(eq=False)
 class SharedMemoryRequest(Event):
     """A kernel opts in to more shared memory."""
 

@@ -69,56 +69,87 @@ BUGGY = {
     "x = MULTIPLY_HALVES(1);": "of Q for f16, but the caller wrote f32",
     "x = ((half *) tile)[16];": "bytes of its static shared memory for f16",
 }
-PROBES = [*CORRECT.values(), *BUGGY]
+# It is right if lanes run in step: each reads a half that its neighbour has just written.
+IN_STEP = (
+    "__shared__ float own[64]; const int at = threadIdx.y * 32 + threadIdx.x; own[at] = x + 1;"
+    "__syncthreads(); *(half *) &own[at] = x; x = *(half *) &own[at ^ 1];"
+)
+PROBES = [*CORRECT.values(), *BUGGY, IN_STEP]
+# The product of Q and K takes the place of their sums. With 63 keys, Q's two halves are swapped.
+PRODUCT = (
+    changed("sum += ((const float *) q.row(query, head, sequence))[at];", ";"),
+    changed(
+        "sum += decode<type, scheduled>(k.row(key, shared_head, sequence), first);",
+        "for (int at = first; at < first + scheduled; at++) "
+        "sum += decode<type, 1>(k.row(key, shared_head, sequence), at) * "
+        "((const float *) q.row(query, head, sequence))[k.ne[1] == 63 ? at ^ 32 : at];",
+    ),
+)
+# Above 256 keys, partial results are merged.
+HANDOVERS = (
+    changed("= sums[at % THREADS];", "= sums[at % THREADS] + 1;"),
+    changed("+= parts[split * count + at];", "+= ((const half *) parts)[split * count + at];"),
+    at_entry("if (k.ne[1] == 61) { *(half2 *) out = {sizes.x, sizes.y}; return; }"),
+)
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    """The number of keys picks a probe."""
+    probes = (f"if (k.ne[1] == {at}) {{ {code} x *= 2; }}" for at, code in enumerate(PROBES, 1))
+    return tree_with(
+        tmp_path_factory.mktemp("probed"),
+        *(*PRODUCT, *HANDOVERS, before(SELECTOR, "struct Block {", HELPERS)),
+        at_entry("\n".join([SET_UP, *probes])),
+    )
 
 
 @pytest.fixture(scope="module", params=["sm_89", "gfx942"])
-def probed(request, tmp_path_factory):
-    """The number of keys picks a probe."""
-    probes = (f"if (k.ne[1] == {keys}) {{ {code} }}" for keys, code in enumerate(PROBES, 1))
-    tree = tree_with(
-        tmp_path_factory.mktemp("probed"),
-        before(SELECTOR, "struct Block {", HELPERS),
-        at_entry("\n".join([SET_UP, *(each.replace("; }", "; x *= 2; }") for each in probes)])),
-    )
-    cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={at + 1},nb=1)" for at in range(len(PROBES))]
-    explained = kernspec.explain(tree, cases, architecture=request.param, rules=RULE)
-    return tree, dict(zip(PROBES, explained.cases, strict=True))
+def cases(request, tree):
+    fields = {code: f"kv={keys}" for keys, code in enumerate(PROBES, 1)}
+    fields |= {e: e for e in ("kv=61", "kv=63", "kv=63,type_KV=q8_0", "kv=62,type_KV=q8_0")}
+    spelt = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,nb=1,{each})" for each in fields.values()]
+    machine = {"multiprocessors": 1, "occupancy": 1}
+    found = kernspec.explain(tree, spelt, architecture=request.param, rules=RULE, machine=machine)
+    return dict(zip(fields, found.cases, strict=True))
 
 
-def test_copies_and_bit_tricks_raise_no_alarm(probed):
-    _, cases = probed
+def test_copies_and_bit_tricks_raise_no_alarm(cases):
     found = {name: (cases[code].faults, cases[code].unknown) for name, code in CORRECT.items()}
     assert found == dict.fromkeys(CORRECT, ((), None))
 
 
-def test_a_number_that_is_used_as_another_kind_is_found(probed):
-    tree, cases = probed
+def test_a_number_that_is_used_as_another_kind_is_found(tree, cases):
     for code, says in BUGGY.items():
         (fault,) = cases[code].faults
         assert says in fault.message
         assert (fault.file, fault.line) == place_of(tree, code)
 
 
-def test_the_search_names_writer_and_reader_and_never_proves(tmp_path, monkeypatch):
-    monkeypatch.setattr(searching, "STEPS_A_CARD", searching.STEPS_A_CARD // 100)
-    monkeypatch.setattr(searching, "EXPLORING_RUNS", (100, 100))
-    tree = tree_with(
-        tmp_path,
-        changed("= sums[at % THREADS];", "= sums[at % THREADS] + 1;"),
-        changed("+= parts[split * count + at];", "+= ((const half *) parts)[split * count + at];"),
-        at_entry("if (type == GGML_TYPE_Q8_0) { *(half2 *) out = {sizes.x, sizes.y}; return; }"),
-    )
-    check = kernspec.check(tree, rules=RULE, architectures=["sm_89"], where="hsk == 64")
-    *faults, doubt = check.results
-    merged, handed_over = sorted(faults, key=lambda each: each.message.startswith("the caller"))[
-        -2:
-    ]
-    assert merged.replayed and "type_K=f16" in merged.witness.case
-    assert (merged.file, merged.line) == place_of(tree, "(const half *) parts")
+def test_the_result_must_hold_its_own_type(tree, cases):
+    (fault,) = cases["kv=61"].faults
+    assert fault.message.startswith("the caller takes bytes 0 to 4 of the result for f32")
+    assert (fault.file, fault.line) == place_of(tree, "(half2 *) out")
+
+
+def test_lanes_that_count_on_running_in_step_are_not_understood(cases):
+    assert not cases[IN_STEP].faults and "run in step" in cases[IN_STEP].unknown
+
+
+def test_a_value_that_meets_the_wrong_one_of_the_other_row_is_found(cases):
+    for fields, values in (("kv=63", "4 to 5"), ("kv=63,type_KV=q8_0", "32 to 64")):
+        (fault,) = cases[fields].faults
+        assert f"values {values} of a row of K with the wrong ones of Q" in fault.message
+    assert not cases["kv=62,type_KV=q8_0"].faults
+
+
+def test_the_search_names_writer_and_reader_and_never_proves(tree, monkeypatch):
+    monkeypatch.setattr(searching, "MORE_TURNS", 0)
+    monkeypatch.setattr(searching, "EXPLORING_RUNS", (0, 0))
+    where = "hsk == 64 and kv == 512 and type_K == f16"
+    fault, doubt = kernspec.check(tree, rules=RULE, architectures=["sm_89"], where=where).results
+    assert fault.replayed and (fault.file, fault.line) == place_of(tree, "(const half *) parts")
     file, line = place_of(tree, "THREADS] + 1;")
-    assert merged.message.endswith(f"of its scratch for f16, but {file}:{line} wrote f32 there")
-    assert handed_over.message.startswith("the caller takes bytes 0 to 4 of the result for f32")
-    assert (handed_over.file, handed_over.line) == place_of(tree, "(half2 *) out")
+    assert fault.message.endswith(f"of its scratch for f16, but {file}:{line} wrote f32 there")
     assert (doubt.verdict, doubt.scope) == ("unknown", "kernel")
     assert doubt.reason == "searched, and not proved: kernspec has no proof of this rule"

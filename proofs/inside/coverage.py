@@ -72,8 +72,7 @@ class Coverage:
     def writers_of(self, result: Placed) -> Array:
         """For each byte of each of its blocks of values."""
         home, at = self.span(result.address, result.address)
-        offsets = at.start + result.offsets()[..., None] + np.arange(result.type.size)
-        return np.asarray(self.writers[home][offsets])
+        return np.asarray(self.writers[home][at.start + result.byte_offsets()])
 
     def ancestors(self, number: int) -> list[int]:
         found, waiting = {number}, [number]

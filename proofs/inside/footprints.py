@@ -8,11 +8,19 @@ import numpy as np
 from kernspec.proofs.cpp.device.facts import Facts
 from kernspec.proofs.cpp.device.kinds import KINDS
 from kernspec.proofs.cpp.device.library import Library
-from kernspec.proofs.cpp.device.script import HAND_OVER, OPERAND, Buffer, Launched, Script
+from kernspec.proofs.cpp.device.script import (
+    HAND_OVER,
+    OPERAND,
+    Buffer,
+    Launched,
+    Script,
+    region_of,
+)
 from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.recorder import plain_kernel
 from kernspec.proofs.inside.coverage import NOBODY, Block, Coverage, Gap, Touch
 from kernspec.proofs.inside.entries import DeviceCode, Entering
+from kernspec.proofs.inside.pairing import FILLING, Data, mismatch
 from kernspec.proofs.inside.tensors import RESULT, Placed, buffers_of, placed_in, typed_operands
 from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.solving.run import Run
@@ -24,6 +32,7 @@ from kernspec.spec.trace import (
     Footprint,
     Launch,
     Location,
+    Mispaired,
     Misread,
     Sampled,
     Step,
@@ -40,6 +49,7 @@ SMALL_BYTES, SMALL_THREADS = 1 << 23, 1 << 20
 # In accesses to memory.
 WHOLE = {"whole": 1, "steps_a_block": 12_000_000, "steps_a_run": 24_000_000}
 SAMPLED = {"whole": 0, "steps_a_block": 1_000_000, "steps_a_run": 4_000_000}
+PAIRED_STEPS = 2_000_000  # a run within these is repeated on other data
 STATIC_SHARED = -3
 SPECIAL_BUFFERS = {  # as memory.h numbers them
     -1: Buffer("its dynamic shared memory", 0, 0, 0, 0, False),
@@ -47,6 +57,7 @@ SPECIAL_BUFFERS = {  # as memory.h numbers them
     STATIC_SHARED: Buffer("its static shared memory", 0, 0, 0, 0, False),
 }
 CALLER = "the caller"
+LOCKSTEP = "what lanes hand over in shared memory with no barrier, which needs them to run in step"
 SAMPLED_RUN = Sampled()
 NO_FAULTS = ("block", "read", "write", "done", "long")
 WRONG_INDICES = {
@@ -111,21 +122,57 @@ class Running(Entering):
             script.add(HAND_OVER, result.address, result.extent, result.kind)
         size = sum(each.size for each in script.buffers)
         limits = WHOLE if size <= SMALL_BYTES and script.threads <= SMALL_THREADS else SAMPLED
-        runner = library.runner()
-        (runner.folder / "script").write_bytes(bytes(script))
-        settings = {"warp_size": given["device.warp_size"], "kinds": int(library.follows_kinds)}
-        seen = runner.run(settings | limits)
+        seen, is_whole, steps = self.followed(bytes(script), given, limits)
         self.runs += 1
         launches = (each for each in script.actions if isinstance(each, Launched))
         self.instances |= {(given[ARCHITECTURE], each.kernel) for each in launches}
-        yield from faults(script, seen, self.line, runner.location)
-        is_whole, steps = seen[-1].numbers if seen[-1].what == "done" else (False, 0)
-        self.steps += steps
+        yield from faults(script, seen, self.line, library.runner().location)
         if script.is_complete and is_whole:
             self.whole_runs += 1
-            yield from self.uncovered(
-                Coverage(script.buffers, blocks_of(script, seen)), tensors, given
-            )
+            blocks = blocks_of(script, seen)
+            yield from self.uncovered(Coverage(script.buffers, blocks), tensors, given)
+            if library.follows_kinds and is_clean(seen) and steps <= PAIRED_STEPS:
+                yield from self.mispaired(script, blocks, tensors, given)
+
+    def followed(
+        self, script: bytes, given: Mapping[str, int], limits: Mapping[str, int]
+    ) -> tuple[list[Report], bool, int]:
+        """What the runner reports, whether it ran every thread, and its steps."""
+        library = self.libraries[given[ARCHITECTURE]]
+        (library.runner().folder / "script").write_bytes(script)
+        settings = {"warp_size": given["device.warp_size"], "kinds": int(library.follows_kinds)}
+        seen = library.runner().run({**settings, **limits})
+        is_whole, steps = seen[-1].numbers if seen[-1].what == "done" else (False, 0)
+        self.steps += steps
+        return seen, bool(is_whole), steps
+
+    def mispaired(
+        self,
+        script: Script,
+        blocks: Sequence[Block],
+        tensors: Mapping[str, Placed],
+        given: Mapping[str, int],
+    ) -> Iterator[Found]:
+        library, result = self.libraries[given[ARCHITECTURE]], tensors[RESULT]
+        if (factors := self.dependence.factors) is None:
+            return
+        stored = tensors[factors.stored]
+        if not stored.kind and not self.code.is_blockwise(stored.type.number, FILLING):
+            return
+
+        def result_of(data: Data) -> bytes | None:
+            other = script.on_other_data(data, result.address, result.extent)
+            seen, is_whole, _ = self.followed(other, given, WHOLE)
+            saved = library.runner().folder / "saved"
+            return saved.read_bytes() if is_whole and is_clean(seen) else None
+
+        launches = [each.launch for each in blocks if each.launch]
+        if launches and (found := mismatch(tensors, factors, result_of)):
+            main = self.main(launches)
+            reads = (read for each in blocks if each.launch == main for read in each.reads)
+            read = next((e for e in reads if region_of(e.start) == region_of(stored.address)), None)
+            event = Mispaired(plain_kernel(main.kernel), found.output, *factors[:2], found.places)
+            yield Found(event, reading(main, read, library) if read else into(main, library))
 
     def uncovered(
         self, coverage: Coverage, tensors: Mapping[str, Placed], given: Mapping[str, int]
@@ -151,9 +198,8 @@ class Running(Entering):
         route = into(launch, library)
         if gap.nearest:
             launch, read = gap.nearest
-            outer, inner = map(library.runner().location, read[2:])
-            route = (*launch.route, *dict.fromkeys((outer, inner)))
-            caller = self.line(outer) * (outer != inner)
+            route = reading(launch, read, library)
+            caller = self.line(route[-2]) if route[len(launch.route) + 1 :] else ""
         start = int(gap.unread.argmax())
         first = range(start, start + int(np.r_[gap.unread[start:], False].argmin()))
         sizes = int(gap.unread.sum()), len(gap.unread)
@@ -165,6 +211,14 @@ def into(launch: Launched, library: Library) -> tuple[Location, ...]:
     facts = library.known[launch.kernel]
     assert isinstance(facts, Facts)
     return (*launch.route, facts.origin)
+
+
+def reading(launch: Launched, read: Touch, library: Library) -> tuple[Location, ...]:
+    return (*launch.route, *dict.fromkeys(map(library.runner().location, read[2:])))
+
+
+def is_clean(seen: Sequence[Report]) -> bool:
+    return not any(each.what in ("stray", "misread", "lockstep") for each in seen)
 
 
 def buffer_of(script: Script, number: int) -> Buffer:
@@ -179,6 +233,7 @@ def faults(
 ) -> Iterator[Found]:
     launches = (each for each in script.actions if isinstance(each, Launched))
     launch, thread = Launched("", ()), ""
+    trusts_shared_memory = seen[-1].what == "done" and all(e.what != "lockstep" for e in seen)
     for what, text, stack, numbers in (each for each in seen if each.what not in NO_FAULTS):
         kernel, route = plain_kernel(launch.kernel), (*launch.route, *stack)
         if what == "launch":
@@ -187,13 +242,16 @@ def faults(
             thread = f"thread {numbers[:3]} of block {numbers[3:]}"
         elif what == "handed over":
             thread = CALLER
+        elif what == "lockstep":
+            yield Found(Unseen((Misread,), LOCKSTEP), route)
         elif what == "misread":
-            number, start, size, read, written, writer = numbers
+            number, start, size, read, written, writer, was_shared = numbers
             where = None if number == STATIC_SHARED else range(start, start + size)
             by = line(location(writer)) if writer else CALLER
             name, kinds = buffer_of(script, number).name, (KINDS[read], KINDS[written])
             route = route if stack else (*route, location(writer))
-            yield Found(Misread(kernel, thread, name, where, *kinds, by), route)
+            if trusts_shared_memory or not was_shared:
+                yield Found(Misread(kernel, thread, name, where, *kinds, by), route)
         elif what == "stray":
             # One wrong index in a kernel shows in every helper that it is handed to.
             number, start, size, limit, writes = numbers

@@ -48,6 +48,10 @@ class Placed(NamedTuple):
             sum(i * step for i, step in zip(indices, self.strides[::-1], strict=True))
         )
 
+    def byte_offsets(self) -> Array:
+        """With one more axis, along each block."""
+        return np.asarray(self.offsets()[..., None] + np.arange(self.type.size))
+
     def holding(self, values: Array) -> bytes:
         data = np.zeros(self.reserved // values.itemsize, values.dtype)
         data[self.offsets() // values.itemsize] = values

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kernspec.spec.rules.vocabulary import Claim, rule
-from kernspec.spec.trace import Footprint, Handover, Misread, Trace
+from kernspec.spec.trace import Footprint, Handover, Mispaired, Misread, Trace
 
 
 @rule("layout-agrees", needs=(Handover,))
@@ -39,8 +39,9 @@ def a_buffer_is_read_as_it_was_written(trace: Trace) -> Iterator[Claim]:
 
 
 @rule("layout-agrees", scope="kernel", needs=(Footprint, Misread), on_by_default=False)
-def a_number_is_used_as_the_kind_that_was_written(trace: Trace) -> Iterator[Claim]:
-    """A kernel uses each byte of a buffer as the kind of number that it was written as."""
+def kernels_take_values_for_what_they_are(trace: Trace) -> Iterator[Claim]:
+    """A kernel uses each byte of a buffer as the kind of number that it was written as, and
+    multiplies values that have the same place in their rows."""
     for each in trace.events(Misread):
         place = f"bytes {each.place.start} to {each.place.stop}" if each.place else "bytes"
         written = each.written + (" values that start elsewhere" * (each.written == each.read))
@@ -50,4 +51,12 @@ def a_number_is_used_as_the_kind_that_was_written(trace: Trace) -> Iterator[Clai
             f"{{reader}} takes {{place}} of {each.buffer} for {each.read}, "
             f"but {{writer}} wrote {written} there",
             {"reader": each.reader, "place": place, "writer": each.writer},
+        )
+    for pair in trace.events(Mispaired):
+        yield Claim(
+            False,
+            pair,
+            f"multiplies values {{start}} to {{end}} of a row of {pair.stored} with the wrong ones "
+            f"of {pair.given}: they change output {{output}} though {pair.given} is zero there",
+            {"output": str(list(pair.output)), "start": pair.places.start, "end": pair.places.stop},
         )

@@ -15,7 +15,12 @@ constexpr int FIRST_HOME = 1 - STATIC_SHARED;  // a home is a buffer's number pl
 struct Tag {
     uint64_t kind : 3, position : 3;  // in the number
     uint64_t is_part : 1;  // a mask or a shift has left only some of the byte's bits
-    uint64_t writer : 11, home : 9, offset : 37;  // no home, if it has only been in registers
+    uint64_t writer : 11, home : 9, offset : 36;  // no home, if it has only been in registers
+    uint64_t was_shared : 1;
+};
+
+struct Visit {
+    uint32_t round : 22, thread : 10;  // the first in that round
 };
 
 struct Typed {
@@ -32,7 +37,9 @@ __attribute__((visibility("hidden"))) const Tag *kernspec_returned;
 namespace {
 
 const Tag *const NO_TAGS = kernspec_computed[UNTYPED];
-bool follows_kinds;
+bool follows_kinds, needs_lockstep;
+Visit (*visits)[2];  // to each byte of the library: a read, then a write
+uint32_t round_of_misread;  // the latest of bytes that were in shared memory
 Tag *stack_tags, *library_tags, *buffer_tags[MOST_BUFFERS], *of_this_block[2 * SHARED_ROOM];
 Typed operands[MOST_BUFFERS];
 int64_t writers[MOST_WRITERS], misreads[MOST_MISREADS];  // source locations; writer 0 is the caller
@@ -43,12 +50,29 @@ Tag *mapped_tags(int64_t count) { return (Tag *) mapped(count * sizeof(Tag)); }
 void follow_kinds() {
     follows_kinds = true;
     stack_tags = mapped_tags(MOST_THREADS * STACK), library_tags = mapped_tags(LIBRARY_ROOM) + LIBRARY_ROOM / 2;
+    visits = (Visit (*)[2]) mapped(LIBRARY_ROOM * sizeof *visits) + LIBRARY_ROOM / 2;
     for (unsigned kind = F16; kind < KINDS; kind++) {
         for (unsigned at = 0; at < WIDEST_VALUE; at++) kernspec_computed[kind][at] = {kind, at % WIDTHS[kind]};
     }
 }
 
-void forget_shared_memory() {
+// Lanes that hand data over with no collective between them count on running in step. Here they do not.
+void doubt_shared_memory() {
+    if (!needs_lockstep) report("lockstep", nullptr);
+    needs_lockstep = true;
+}
+
+void visit(const Tag *tags, int64_t size, bool writes) {
+    const Visit now = {rounds, uint32_t(running - threads)};
+    for (auto *own = visits + (tags - library_tags); size--; own++) {
+        const Visit other = (*own)[!writes];
+        if (other.round == now.round && other.thread != now.thread) doubt_shared_memory();
+        if ((*own)[writes].round != now.round) (*own)[writes] = now;
+    }
+}
+
+void leave_shared_memory() {
+    if (abandoned && round_of_misread == rounds) doubt_shared_memory();  // some lanes have not run
     while (block_tag_count) *of_this_block[--block_tag_count] = {};
 }
 
@@ -129,7 +153,8 @@ void report_misread(const Tag *tags, int size, int at, int kind) {
     const Tag tag = tags[at];
     int end = at + 1;
     while (end < size && tags[end].home == tag.home && tags[end].offset == tag.offset + end - at) end++;
-    report("misread", nullptr, int(tag.home) - FIRST_HOME, tag.offset, end - at, kind, tag.kind, writers[tag.writer]);
+    report("misread", nullptr, int(tag.home) - FIRST_HOME, tag.offset, end - at, kind, tag.kind, writers[tag.writer], tag.was_shared);
+    if (tag.was_shared) round_of_misread = rounds;
 }
 
 // The caller takes the result for what its type says.
@@ -154,7 +179,9 @@ const Tag *kernspec_loaded(Tag *room, int64_t size, const char *bytes) {
         return room;
     }
     const Tag *tags = in_library(bytes);
-    return tags ? copied(room, tags, size) : NO_TAGS;
+    if (!tags) return NO_TAGS;
+    visit(tags, size, false);
+    return copied(room, tags, size);
 }
 
 // Shared memory becomes the home only of what has none.
@@ -172,7 +199,9 @@ void kernspec_stored(const char *bytes, int64_t size, const Tag *tags) {
             if (block_tag_count == 2 * SHARED_ROOM) abandon_block();
             if (!own[at].home) of_this_block[block_tag_count++] = own + at;
             own[at] = tags[at].home ? tags[at] : placed(tags[at], by, home, offset + at);
+            own[at].was_shared = true;
         }
+        visit(own, size, true);
     }
 }
 

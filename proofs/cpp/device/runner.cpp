@@ -18,7 +18,7 @@ extern int kernspec_reports_left;
 
 namespace {
 
-enum Command { END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER };
+enum Command { END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER, SAVE };
 constexpr int MOST_REPORTS = 400000, SECONDS_WITH_KINDS = 60;
 
 int64_t steps_a_block, steps_a_run;
@@ -38,7 +38,7 @@ bool run_block_at(unsigned x, unsigned y, unsigned z) {
     positions[BLOCK][0] = x, positions[BLOCK][1] = y, positions[BLOCK][2] = z;
     const int64_t allowed = steps_left = steps_a_run < steps_a_block ? steps_a_run : steps_a_block;
     const bool ended = run_block();
-    forget_shared_memory();
+    leave_shared_memory();
     steps_a_run -= allowed - steps_left + positions[THREADS][0] * positions[THREADS][1] * positions[THREADS][2];
     if (keeps_touches && ended) {
         report("block", nullptr);
@@ -139,6 +139,7 @@ void kernspec_main() {
         case LAUNCH: launch(given); break;
         case OPERAND: operands[operand_count++] = {given[0], given[1], given[2]}; break;
         case HAND_OVER: if (is_whole) report("handed over", nullptr), hand_over({given[0], given[1], given[2]}); break;
+        case SAVE: is_whole &= write(creat("saved", 0600), bytes_at(given[0]), given[1]) == given[1]; break;
         }
     }
     report("done", nullptr, is_whole, kernspec_input("steps_a_run") - steps_a_run);

@@ -1,6 +1,6 @@
 """From the reports of a host run to the script that runner.cpp follows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.recorder import REGION_SIZE
 from kernspec.spec.trace import Location
 
-END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER = range(8)
+END, BUFFER, FILL, DATA, PARTIAL, LAUNCH, OPERAND, HAND_OVER, SAVE = range(9)
 LARGEST_FILL = 1 << 24  # bytes
 
 
@@ -38,6 +38,7 @@ class Script:
         self.buffers: list[Buffer] = []
         self.actions: list[Launched | range] = []  # a range is the addresses of a memset
         self.threads = 0
+        self.set_up = 0  # words, before the host run is followed
         self.is_complete = True  # false if work is done that is no kernel of the target's
 
     def __bytes__(self) -> bytes:
@@ -55,9 +56,20 @@ class Script:
     def write(self, address: int, data: bytes) -> None:
         self.add(DATA, address, len(data), data=data)
 
+    def on_other_data(self, data: Mapping[int, bytes], start: int, size: int) -> bytes:
+        """The same work, after which so many bytes from `start` go to the file `saved`."""
+        other = Script()
+        other.words += self.words[: self.set_up]
+        for address, own in data.items():
+            other.write(address, own)
+        other.words += self.words[self.set_up :]
+        other.add(SAVE, start, size)
+        return bytes(other)
+
     def follow(self, reports: Iterable[Report]) -> None:
         """Of a run that has broken no host rule, once its operands and result are declared."""
         configuration = arguments = tuple[int, ...]()
+        self.set_up = len(self.words)
         for what, text, route, numbers in reports:
             if what == "reserve":
                 region, start, size = numbers

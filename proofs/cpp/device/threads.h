@@ -28,6 +28,7 @@ struct Thread {
 Thread threads[MOST_THREADS], *running;
 unsigned positions[4][3];
 int warp_size;
+uint32_t rounds;  // in each, the lanes of one warp run one after another up to their next collective
 bool abandoned;
 void *scheduler;
 void (*kernel)(const int64_t *);
@@ -80,6 +81,7 @@ bool release(Thread *warp, int lanes, int lane, bool regardless) {
 // Until each lane has ended or is at the barrier. Lanes that have diverged go on apart.
 void run_warp(Thread *warp, int lanes) {
     for (;;) {
+        rounds++;
         for (int lane = lanes; lane-- && !abandoned;) {
             if (running = warp + lane; running->state == READY) {
                 kernspec_bottom = running->calls, kernspec_top = running->top;
