@@ -1,5 +1,7 @@
 """The device side of a source file, for one architecture and only the kernels asked for."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +9,8 @@ from pathlib import Path
 from attrs import frozen
 
 from kernspec.impl import clang
-from kernspec.impl.cache import digest
+from kernspec.impl.assembly import Assembly
+from kernspec.impl.cache import cached_bytes, digest
 from kernspec.impl.device_bodies import blank_host_bodies
 from kernspec.spec.architectures import Architecture
 
@@ -25,6 +28,7 @@ EMIT_IR = (
     *("-S", "-emit-llvm", "-Xclang", "-disable-O0-optnone", "-Xclang", "-disable-llvm-verifier"),
     *("-gline-tables-only", "-fdebug-compilation-dir=/", "-ffp-contract=off"),
 )
+EMIT_ASSEMBLY = ("-S", "-O3")
 WANTED = "kernspec_wanted"  # and a number: a variable that holds the address of a kernel
 
 
@@ -48,14 +52,29 @@ class DeviceSource:
     def ir(self, kernels: Sequence[str]) -> str:
         """Unoptimised, with source lines. `kernels` are C++ expressions. If one is a symbol
         instead, all kernels that the host launches are compiled."""
+        text = self.text_with(kernels)
+        return clang.compile_text(self.name, text, [*EMIT_IR, *self.options]).decode()
+
+    def assembly(self, kernel: str) -> Assembly:
+        """Optimised, for an AMD card. The source must have been made `for_machine`."""
+        text, options = self.text_with([kernel]), [*self.options, *EMIT_ASSEMBLY]
+        packed = cached_bytes(
+            "amd",
+            digest(clang.version(), text, *options),
+            lambda: zlib.compress(clang.compile_text(self.name, text, options), 1),
+        )
+        code = zlib.decompress(packed).decode()
+        listed = re.search(rf"{WANTED}0:\s+\.quad\s+(\S+)", code)
+        return Assembly(code, listed[1] if listed else kernel[1:])
+
+    def text_with(self, kernels: Sequence[str]) -> str:
         wanted = (
             f'extern "C" {{ __attribute__((device, used)) void *{WANTED}{at} = (void *) &{each}; }}'
             for at, each in enumerate(kernels)
             if not each.startswith("@")
         )
         text = self.text if any(each.startswith("@") for each in kernels) else self.blanked
-        text = "\n".join([text, '# 1 "the list of kernels"', *wanted])
-        return clang.compile_text(self.name, text, [*EMIT_IR, *self.options]).decode()
+        return "\n".join([text, '# 1 "the list of kernels"', *wanted])
 
 
 def device_source(
@@ -63,6 +82,7 @@ def device_source(
     flags: clang.Flags,
     architecture: Architecture,
     aliases: Sequence[tuple[Path, str]] = (),
+    for_machine: bool = False,
 ) -> DeviceSource:
     options = (
         *(*clang.COMMON, f"-std={flags.standard}", *clang.CXX, *DEVICE_ONLY, *flags.arguments),
@@ -70,6 +90,7 @@ def device_source(
     )
     first, last = (clang.STANDINS / f"kernspec/{name}.h" for name in ("device", "device_functions"))
     arguments = [
+        *["-DKERNSPEC_MACHINE_CODE"] * for_machine,
         *(*options, f"-DKERNSPEC_WARP_SIZE={architecture.warp_size}", "-include", str(first)),
         *(*clang.preprocessor_options("cuda", flags), "-include", str(last)),
     ]

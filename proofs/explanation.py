@@ -8,7 +8,7 @@ from kernspec.proofs.results import Explained, Fault, LaunchData
 from kernspec.proofs.solving.goals import goals_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import Point
-from kernspec.proofs.targets import Backend
+from kernspec.proofs.targets import Backend, Subject
 from kernspec.spec.errors import InputError
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import low
@@ -31,17 +31,26 @@ OTHER_MACHINES = (
 )
 
 
-def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) -> Explained:
-    """`given` has what the user said of the machine and the environment."""
-    fields, rules = fields_of(case), [each for each in rules if each.speaks_of(op_of(case))]
-    subject = backend.subject_of(case)
+def run_of(subject: Subject, case: str, given: Point) -> Run:
     try:
-        point = subject.speller.point(fields, 0) | given
+        point = subject.speller.point(fields_of(case), 0) | given
     except InputError as error:
         raise InputError(f"{error} (in {case})") from error
     run = subject.run(point)
     if run.stop and isinstance(run.stop.what, Excluded) and run.stop.what.reason != REFUSED:
         raise InputError(f"{case} is not a valid input: {run.stop.what.reason}")
+    return run
+
+
+def on_other_machines(subject: Subject, run: Run, given: Point) -> list[Run]:
+    is_free = run.supported and not given.keys() >= OTHER_MACHINES[0].keys()
+    return [subject.run(run.point | each | given) for each in OTHER_MACHINES if is_free]
+
+
+def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) -> Explained:
+    """`given` has what the user said of the machine and the environment."""
+    rules = [each for each in rules if each.speaks_of(op_of(case))]
+    run = run_of(subject := backend.subject_of(case), case, given)
     is_cut = run.stop and isinstance(run.stop.what, Unfinished)
     faults, unknown = [], "it makes too many launches to follow to the end" if is_cut else None
     for goal, (occasion, *_) in goals_of(run.trace, rules).items():
@@ -53,10 +62,7 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
             faults.append(Fault(goal.rule, message, backend.file(at), at.line if at else 0))
     if any(Footprint in each.needs for each in rules) and any(run.trace.events(Sampled)):
         unknown = unknown or "not every thread of its kernels was run"
-    free = not given.keys() >= OTHER_MACHINES[0].keys()
-    others = [
-        subject.run(point | each | given) for each in OTHER_MACHINES if free and run.supported
-    ]
+    others = on_other_machines(subject, run, given)
     settled = settled_steps(run, others)
     buffers = [(at, s.what.buffer) for at, s in enumerate(run.steps) if isinstance(s.what, Reserve)]
     return Explained(

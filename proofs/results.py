@@ -167,6 +167,36 @@ class Explanation:
 
 
 @frozen
+class KernelResources:
+    """Of one instance on one card, in the launch of which the fewest blocks fit."""
+
+    arch: str
+    kernel: str
+    case: str | None = None  # that has this launch; None if no input was found for the instance
+    threads: int | None = None  # a block
+    vector_registers: int | None = None  # a thread, with the accumulation registers
+    scalar_registers: int | None = None  # a wave
+    spilled_registers: int | None = None  # vector ones, to scratch
+    scratch: int | None = None  # bytes a thread: spills, and arrays that are not in registers
+    shared: int | None = None  # bytes a block, static and dynamic
+    blocks: int | None = None  # that fit a multiprocessor
+    warning: str | None = None
+    unknown: str | None = None  # why figures are missing
+
+
+@frozen
+class Resources:
+    compiler: str  # whose figures they are
+    kernels: tuple[KernelResources, ...]
+    unknown: tuple[str, ...] = ()  # why kernels may be missing
+
+    @property
+    def status(self) -> int:
+        is_whole = self.kernels and not self.unknown and not any(k.unknown for k in self.kernels)
+        return 0 if is_whole else 3
+
+
+@frozen
 class PlannedCase:
     arch: str
     multiprocessors: int

@@ -1,14 +1,16 @@
 """The device side of one build of a tree."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from attrs import evolve
 
+from kernspec.impl.assembly import Assembly
+from kernspec.impl.clang import CompileError
 from kernspec.impl.device_side import DeviceSource, device_source
-from kernspec.proofs.cpp.device.library import Home, Library
+from kernspec.proofs.cpp.device.library import NO_SOURCE, Home, Library
 from kernspec.proofs.cpp.ir import rewrite
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.native.replay import Report
@@ -57,23 +59,28 @@ class TreeKernels(DeviceCode):
         major, minor = divmod(max(usable) // 10, 10)
         return evolve(card, name=f"sm_{major}{minor}", major=major, minor=minor)
 
-    def homes(self, target: Architecture, name: str) -> list[Home]:
+    def units_with(self, name: str) -> Iterator[Path]:
         units = (each for each in self.compiled.units if each.suffix == ".cu")
-        return [
-            Home(self.source(unit, target), self.stubs(unit)[name])
-            for unit in units
-            if name in self.stubs(unit)
-        ]
+        return (each for each in units if name in self.stubs(each))
+
+    def homes(self, target: Architecture, name: str) -> list[Home]:
+        return [Home(self.source(e, target), self.stubs(e)[name]) for e in self.units_with(name)]
+
+    def assembly(self, card: Architecture, name: str) -> Assembly:
+        for unit in self.units_with(name):
+            return self.source(unit, card, True).assembly(self.stubs(unit)[name])
+        raise CompileError(NO_SOURCE)
 
     def _stubs(self, unit: Path) -> dict[str, str]:
         return rewrite.stubs(Module(self.compiled.text(unit)))
 
-    def _source(self, unit: Path, target: Architecture) -> DeviceSource:
+    def _source(self, unit: Path, target: Architecture, for_machine: bool = False) -> DeviceSource:
         compiled, number = self.compiled, str(100 * target.major + 10 * target.minor)
         source = compiled.backend_source if unit == HARNESS else unit
         flags = compiled.build.backend_flags
         defines = tuple(each.replace(NATIVE_ARCHITECTURE, number) for each in flags.defines)
-        made = device_source(source, evolve(flags, defines=defines), target, compiled.aliases(unit))
+        flags, aliases = evolve(flags, defines=defines), compiled.aliases(unit)
+        made = device_source(source, flags, target, aliases, for_machine)
         self.included |= made.included
         return made
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from attrs import evolve
 
+from kernspec.impl.assembly import Assembly
 from kernspec.proofs.cpp.device.facts import Facts
 from kernspec.proofs.cpp.device.library import Library
 from kernspec.proofs.cpp.native.replay import Report
@@ -45,6 +46,10 @@ class DeviceCode(ABC):
 
     @abstractmethod
     def library(self, card: Architecture) -> Library: ...
+
+    @abstractmethod
+    def assembly(self, card: Architecture, name: str) -> Assembly:
+        """Of a kernel that was launched on an AMD card. It may raise `CompileError`."""
 
     @abstractmethod
     def follow_arguments(self) -> None:

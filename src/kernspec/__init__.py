@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from kernspec.diffing import diff
     from kernspec.explaining import explain
     from kernspec.fuzzing.running import fuzz
+    from kernspec.measuring import resources
     from kernspec.site.building import docs
     from kernspec.spec.errors import InputError
 
-__all__ = ["InputError", "check", "diff", "docs", "explain", "fuzz"]
+__all__ = ["InputError", "check", "diff", "docs", "explain", "fuzz", "resources"]
 _HOMES = {
     "InputError": "spec.errors",
     "check": "checking",
@@ -19,6 +20,7 @@ _HOMES = {
     "docs": "site.building",
     "explain": "explaining",
     "fuzz": "fuzzing.running",
+    "resources": "measuring",
 }
 
 

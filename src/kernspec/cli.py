@@ -209,6 +209,46 @@ def explain(
 
 
 @app.command()
+def resources(
+    arch: Annotated[
+        list[str], typer.Option("--arch", metavar="ARCH", help="As in gfx1100. Repeatable.")
+    ],
+    target: Annotated[
+        Path | None, typer.Argument(help=f"{TARGET_HELP} Left out: our own kernels.")
+    ] = None,
+    case: Annotated[
+        list[str] | None,
+        typer.Option("--case", metavar="CASE", help="The kernels of this case. Repeatable."),
+    ] = None,
+    cases: Annotated[Path | None, typer.Option(metavar="FILE", help="Cases, one a line.")] = None,
+    op: Annotated[
+        list[str] | None,
+        typer.Option("--op", metavar="OP", help="All that this op may launch. Repeatable."),
+    ] = None,
+    where: Conditions = None,
+    define: Defines = None,
+    output: Format = "text",
+) -> None:
+    """Compile kernels for AMD cards, and show their registers, spills and occupancy."""
+    from kernspec import measuring, reports, targets
+    from kernspec.case_files import read_cases
+    from kernspec.reports.text import resource_table
+
+    with progress_bars() as watcher:
+        outcome = measuring.resources(
+            target,
+            architectures=arch,
+            cases=[*(case or ()), *(read_cases(cases) if cases else ())],
+            ops=op or (),
+            where=targets.conjunction(*where or ()),
+            options=assignments("-D", define),
+            watcher=watcher,
+        )
+    print(reports.as_json(outcome) if output == "json" else resource_table(outcome))
+    raise typer.Exit(outcome.status)
+
+
+@app.command()
 def fuzz(
     target: Annotated[
         Path | None,

@@ -14,9 +14,12 @@
 
 #include "qualifiers.h"
 
-// Inlined, these helpers would be most of a kernel's IR.
 #undef KERNSPEC_INLINE
+#ifdef KERNSPEC_MACHINE_CODE
+#define KERNSPEC_DEVICE __device__ KERNSPEC_HOST_INLINE
+#else  // inlined, these helpers would be most of a kernel's IR
 #define KERNSPEC_DEVICE __device__ inline __attribute__((nodebug))
+#endif
 #define KERNSPEC_INLINE __host__ KERNSPEC_DEVICE
 
 #include "vectors.h"
@@ -52,4 +55,7 @@ constexpr int warpSize = KERNSPEC_WARP_SIZE;
 #undef __launch_bounds__
 #define KERNSPEC_BOUNDS(threads, ...) __attribute__((amdgpu_flat_work_group_size(1, threads)))
 #define __launch_bounds__(...) KERNSPEC_BOUNDS(__VA_ARGS__, )
+#endif
+#ifdef KERNSPEC_MACHINE_CODE
+#include "amdgpu.h"
 #endif

@@ -5,9 +5,17 @@
 
 #include "vectors.h"
 
+#ifdef KERNSPEC_MACHINE_CODE  // where a pair must stay in one register
+#define KERNSPEC_PAIR(One, Native) union { Native __attribute__((ext_vector_type(2))) packed; struct { One x, y; }; }
+#define KERNSPEC_PAIRWISE(a, op, b) a.packed = a.packed op b.packed; return a
+#else
+#define KERNSPEC_PAIR(One, Native) One x, y
+#define KERNSPEC_PAIRWISE(a, op, b) return {a.x op b.x, a.y op b.y}
+#endif
+
 #define KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, op)                                                 \
     KERNSPEC_INLINE One operator op(One a, One b) { return float(a) op float(b); }                  \
-    KERNSPEC_INLINE Two operator op(Two a, Two b) { return {a.x op b.x, a.y op b.y}; }              \
+    KERNSPEC_INLINE Two operator op(Two a, Two b) { KERNSPEC_PAIRWISE(a, op, b); }                  \
     KERNSPEC_INLINE One &operator op##=(One &a, One b) { return a = a op b; }                       \
     KERNSPEC_INLINE Two &operator op##=(Two &a, Two b) { return a = a op b; }
 
@@ -24,7 +32,7 @@
         KERNSPEC_INLINE operator One##_raw() const { return {bits}; }                               \
     };                                                                                              \
     struct __align__(4) Two {                                                                       \
-        One x, y;                                                                                   \
+        KERNSPEC_PAIR(One, Native);                                                                 \
         Two() = default;                                                                            \
         KERNSPEC_INLINE constexpr Two(const One &x, const One &y) : x(x), y(y) {}                   \
         KERNSPEC_INLINE constexpr Two(Two##_raw raw) : x(One##_raw{raw.x}), y(One##_raw{raw.y}) {}  \

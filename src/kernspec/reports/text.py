@@ -13,6 +13,8 @@ from kernspec.proofs.results import (
     Difference,
     Explained,
     Explanation,
+    KernelResources,
+    Resources,
     Result,
     Witness,
 )
@@ -101,6 +103,37 @@ def cache_table(explanation: Explanation) -> str:
     heading = ["heads", "cache", "keys", "queries", f"attention on {explanation.arch}", "scratch"]
     closing = "These are single cases. `check --model` proves whether any other can crash."
     return printable("\n".join([*aligned([heading, *map(row, explanation.cases)]), "", closing]))
+
+
+def resource_table(outcome: Resources) -> str:
+    def row(each: KernelResources) -> list[str]:
+        registers = (each.vector_registers, each.scalar_registers, each.spilled_registers)
+        figures = (each.threads, *registers, each.scratch, each.shared, each.blocks)
+        return [each.arch, *("?" if n is None else str(n) for n in figures), each.kernel]
+
+    heading = [
+        "on",
+        "threads",
+        "VGPRs",
+        "SGPRs",
+        "spilled",
+        "scratch",
+        "shared",
+        "blocks",
+        "kernel",
+    ]
+    lines = [*aligned([heading, *map(row, outcome.kernels)]), ""]
+    for each in outcome.kernels:
+        for kind, text in (("warning", each.warning), ("unknown", each.unknown)):
+            if text:
+                lines.append(f"{kind}: {each.kernel} on {each.arch}: {text}")
+                lines += [entry("case", each.case)] if each.case else []
+    lines += (f"unknown: {each}" for each in outcome.unknown)
+    legend = (
+        "Scratch is in bytes a thread, and shared memory, static and dynamic, in bytes a block."
+        f" Blocks are those that fit a multiprocessor. The figures are those of {outcome.compiler}."
+    )
+    return printable("\n".join([*lines, *[""] * bool(lines[-1]), wrapped(legend, "")]))
 
 
 def op_table(results: Sequence[Result]) -> Iterator[str]:

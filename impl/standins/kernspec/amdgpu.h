@@ -1,0 +1,62 @@
+// What device.h declares, as AMD's instructions, for compiling kernels to machine code.
+// That code is only measured, never run: the maths costs about what ROCm's does, and is less exact.
+#pragma once
+
+#undef __forceinline__
+#define __forceinline__ inline __attribute__((always_inline))
+
+#undef __launch_bounds__
+#define KERNSPEC_BOUNDS_WITH_WAVES(threads, waves) KERNSPEC_BOUNDS(threads) __attribute__((amdgpu_waves_per_eu(waves)))
+#define KERNSPEC_THIRD(first, second, third, ...) third
+#define __launch_bounds__(...) KERNSPEC_THIRD(__VA_ARGS__, KERNSPEC_BOUNDS_WITH_WAVES, KERNSPEC_BOUNDS, )(__VA_ARGS__)
+
+#define KERNSPEC_ALONG(axis, name) \
+    (axis == 0 ? __builtin_amdgcn_##name##_x() : axis == 1 ? __builtin_amdgcn_##name##_y() : __builtin_amdgcn_##name##_z())
+
+KERNSPEC_DEVICE unsigned kernspec_position(int which, int axis) {
+    if (which == 0) return KERNSPEC_ALONG(axis, workitem_id);
+    if (which == 1) return KERNSPEC_ALONG(axis, workgroup_id);
+    if (which == 2) return KERNSPEC_ALONG(axis, workgroup_size);
+    return ((const unsigned *) __builtin_amdgcn_implicitarg_ptr())[axis];
+}
+KERNSPEC_DEVICE unsigned kernspec_lane() {
+    const unsigned below = __builtin_amdgcn_mbcnt_lo(~0u, 0);
+    return warpSize == 32 ? below : __builtin_amdgcn_mbcnt_hi(~0u, below);
+}
+KERNSPEC_DEVICE unsigned kernspec_shuffle(unsigned word, int from_lane, int) {
+    return __builtin_amdgcn_ds_bpermute(from_lane << 2, word);
+}
+KERNSPEC_DEVICE unsigned long long kernspec_ballot(int vote) {
+#if KERNSPEC_WARP_SIZE == 32
+    return __builtin_amdgcn_ballot_w32(vote);
+#else
+    return __builtin_amdgcn_ballot_w64(vote);
+#endif
+}
+KERNSPEC_DEVICE void kernspec_wait() {
+    __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+    __builtin_amdgcn_s_barrier();
+    __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+KERNSPEC_DEVICE int kernspec_barrier(int vote) {
+    kernspec_wait();
+    if (__builtin_constant_p(vote) && !vote) return 0;
+    __shared__ int votes;
+    votes = 0;
+    kernspec_wait();
+    __atomic_fetch_add(&votes, vote, __ATOMIC_RELAXED);
+    kernspec_wait();
+    return votes;
+}
+
+#define KERNSPEC_MATHS(name, parameters, ...) extern "C" KERNSPEC_INLINE float name parameters { return __VA_ARGS__; }
+#define KERNSPEC_UNARY(name) KERNSPEC_MATHS(name, (float x), __builtin_##name(x))
+#define KERNSPEC_BINARY(name) KERNSPEC_MATHS(name, (float x, float y), __builtin_##name(x, y))
+KERNSPEC_UNARY(expf) KERNSPEC_UNARY(exp2f) KERNSPEC_UNARY(logf) KERNSPEC_UNARY(log2f) KERNSPEC_UNARY(sqrtf)
+KERNSPEC_UNARY(sinf) KERNSPEC_UNARY(cosf) KERNSPEC_UNARY(fabsf) KERNSPEC_UNARY(floorf) KERNSPEC_UNARY(ceilf)
+KERNSPEC_UNARY(roundf) KERNSPEC_UNARY(rintf) KERNSPEC_UNARY(truncf)
+KERNSPEC_BINARY(fmaxf) KERNSPEC_BINARY(fminf) KERNSPEC_BINARY(copysignf)
+KERNSPEC_MATHS(fmaf, (float x, float y, float z), __builtin_fmaf(x, y, z))
+KERNSPEC_MATHS(ldexpf, (float x, int power), __builtin_ldexpf(x, power))
+KERNSPEC_MATHS(powf, (float x, float y), exp2f(y * log2f(x)))
+KERNSPEC_MATHS(tanhf, (float x), 1 - 2 / (expf(2 * x) + 1))
