@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -16,6 +16,7 @@ from kernspec.spec.trace import Event, Kernel, Launch, Location, Trace
 
 if TYPE_CHECKING:
     from kernspec.proofs.inside.analysis import Inside
+    from kernspec.spec.dependence import Dependence
 
 Cards = tuple[Architecture, ...]
 Needs = frozenset[str]  # the base names of source files
@@ -34,6 +35,13 @@ class Subject(ABC):
     space: Space
     speller: Speller
     has_contract = True
+
+    @cached_property
+    def dependence(self) -> "Dependence":
+        """What `rows-covered` asks of it."""
+        from kernspec.spec.dependence import DEPENDENCES, Dependence
+
+        return DEPENDENCES.get(self.space.op.name, Dependence())
 
     @abstractmethod
     def run(self, point: Point, space: Space | None = None) -> Run:

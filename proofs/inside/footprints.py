@@ -17,7 +17,6 @@ from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.targets import Subject
-from kernspec.spec.dependence import DEPENDENCES, Dependence
 from kernspec.spec.trace import (
     Event,
     Footprint,
@@ -62,7 +61,6 @@ class Running(Entering):
     def __init__(self, host: Subject, code: DeviceCode, file_of: Callable[[Location], str]) -> None:
         super().__init__(host, code)
         self.file_of = file_of
-        self.dependence = DEPENDENCES.get(host.space.op.name, Dependence())
         self.runs = self.whole_runs = self.steps = 0
         self.instances: set[tuple[int, str]] = set()  # that have run, each with its card
 

@@ -26,7 +26,6 @@ from kernspec.proofs.solving.reach import Reach
 from kernspec.proofs.solving.smt import is_impossible
 from kernspec.proofs.solving.space import ARCHITECTURE
 from kernspec.proofs.targets import Subject
-from kernspec.spec.dependence import DEPENDENCES, Dependence
 from kernspec.spec.terms import Bool, Variable, all_of, both
 from kernspec.spec.trace import Frame, Location, Trace, without_template_arguments
 
@@ -77,7 +76,7 @@ class Proving:
     ) -> None:
         self.subject, self.code, self.outcomes = subject, code, outcomes
         self.trace, self.cards = launching.trace, subject.space.architectures
-        self.layout = Layout(launching, DEPENDENCES.get(subject.space.op.name, Dependence()))
+        self.layout = Layout(launching, subject.dependence)
         self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
         self.followed, self.known = cache(self._followed), cache(self._known)
         self.launches = list(self.trace.events(Entered))
