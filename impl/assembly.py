@@ -55,6 +55,8 @@ class Assembly(NamedTuple):
             mentioned = re.findall(r"([\w.$]+)@(?:gotpc)?rel32@lo", code.partition(".size\t")[0])
             needed += (each for each in dict.fromkeys(mentioned) if each not in needed)
         facts = dict(re.findall(r"(?m)\.(\w+): +(\d+)$", metadata))
-        if (waves := re.search(r"; Occupancy: (\d*)", self.after(self.symbol))) is None or not waves[1]:
+        if (
+            waves := re.search(r"; Occupancy: (\d*)", self.after(self.symbol))
+        ) is None or not waves[1]:
             raise CompileError("the compiler does not tell its occupancy")
         return Usage(*(int(each) for each in (*map(facts.__getitem__, FIELDS), waves[1])))

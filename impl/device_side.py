@@ -40,6 +40,7 @@ class DeviceSource:
     text: str
     options: tuple[str, ...]
     included: frozenset[str]  # base names
+    has_host_code: bool = True
 
     @cached_property
     def digest(self) -> str:
@@ -47,11 +48,11 @@ class DeviceSource:
 
     @cached_property
     def blanked(self) -> str:
-        return blank_host_bodies(self.text)
+        return blank_host_bodies(self.text) if self.has_host_code else self.text
 
     def ir(self, kernels: Sequence[str]) -> str:
-        """Unoptimised, with source lines. `kernels` are C++ expressions. If one is a symbol
-        instead, all kernels that the host launches are compiled."""
+        """Unoptimised, with source lines. `kernels` are C++ expressions, each after any lines of
+        assertions. If one is a symbol instead, all kernels that the host launches are compiled."""
         text = self.text_with(kernels)
         return clang.compile_text(self.name, text, [*EMIT_IR, *self.options]).decode()
 
@@ -64,17 +65,26 @@ class DeviceSource:
             lambda: zlib.compress(clang.compile_text(self.name, text, options), 1),
         )
         code = zlib.decompress(packed).decode()
-        listed = re.search(rf"{WANTED}0:\s+\.quad\s+(\S+)", code)
-        return Assembly(code, listed[1] if listed else kernel[1:])
+        return Assembly(code, kernel[1:] if kernel.startswith("@") else wanted_in(code))
 
     def text_with(self, kernels: Sequence[str]) -> str:
         wanted = (
-            f'extern "C" {{ __attribute__((device, used)) void *{WANTED}{at} = (void *) &{each}; }}'
-            for at, each in enumerate(kernels)
+            f"namespace {WANTED}_{at} {{\n{assertions}\n}}\n{address_of(each, at)}"
+            for at, (assertions, _, each) in enumerate(text.rpartition("\n") for text in kernels)
             if not each.startswith("@")
         )
         text = self.text if any(each.startswith("@") for each in kernels) else self.blanked
         return "\n".join([text, '# 1 "the list of kernels"', *wanted])
+
+
+def address_of(kernel: str, number: int) -> str:
+    variable = f"__attribute__((device, used)) void *{WANTED}{number}"
+    return f'extern "C" {{ {variable} = (void *) &{kernel}; }}'
+
+
+def wanted_in(assembly: str) -> str:
+    """The symbol of the first kernel."""
+    return "".join(re.findall(rf"\n{WANTED}0:\s+\.quad\s+(\S+)", assembly))
 
 
 def device_source(

@@ -7,7 +7,7 @@ from attrs import field, frozen
 Verdict = Literal["violated", "unknown", "proved", "not-applicable"]
 VERDICTS: tuple[Verdict, ...] = ("violated", "unknown", "proved", "not-applicable")
 MAY_HAVE_GROWN = "whether more inputs reach this old fault is undecided"
-NO_DEVICE_CODE = "the kernel scope reads only ggml trees; `kernspec fuzz` runs these kernels"
+NO_DEVICE_CODE = "the kernels of a launcher in C++ are not read; `kernspec fuzz` runs them"
 NOT_PROVED = "searched, and not proved"
 OUT_OF_TIME = "its time ran out: name it with --op, or raise --time"
 

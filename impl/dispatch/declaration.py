@@ -7,6 +7,7 @@ from attrs import field, frozen
 
 from kernspec.impl.dispatch.interface import WIDEST_LOAD, Operand, Plan
 from kernspec.impl.dispatch.launchers import Launcher
+from kernspec.spec.dependence import Dependence
 from kernspec.spec.errors import InputError
 from kernspec.spec.formats import FORMATS, BlockFormat
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, Op
@@ -28,6 +29,8 @@ class Operation:
 class Dispatcher(Operation):
     function: Callable[..., Plan]  # which takes a `Device` first
     launcher: Launcher | None = field(default=None, kw_only=True)  # that the function runs
+    # For `rows-covered`. Its operands are the same, under any names.
+    dependence: Dependence | None = field(default=None, kw_only=True)
 
 
 def strided(

@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from kernspec.impl.dispatch import attention, matvec
+from kernspec.impl.dispatch import attention, dependence, matvec
 from kernspec.impl.dispatch.convert import dispatch_convert
 from kernspec.impl.dispatch.declaration import Dispatcher
 from kernspec.impl.dispatch.operands import (
@@ -35,6 +35,7 @@ ATTENTION = Dispatcher(
     ("q", "k", "v", "mask", "sinks"),
     attention.dispatch_attention,
     semantics=semantics.ATTENTION,
+    dependence=dependence.ATTENTION,
 )
 MATVEC = Dispatcher(
     with_routes(MUL_MAT, matvec.ROUTES),
@@ -42,8 +43,14 @@ MATVEC = Dispatcher(
     ("weights", "x", "gate", "ids"),
     matvec.dispatch_matvec,
     semantics=semantics.PRODUCT,
+    dependence=dependence.PRODUCT,
 )
 CONVERT = Dispatcher(
-    CPY, convert_arguments, ("x",), dispatch_convert, semantics=semantics.CONVERSION
+    CPY,
+    convert_arguments,
+    ("x",),
+    dispatch_convert,
+    semantics=semantics.CONVERSION,
+    dependence=dependence.CONVERSION,
 )
 DISPATCHERS = (ATTENTION, MATVEC, CONVERT)

@@ -88,6 +88,7 @@ inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 
 #endif
 
+#ifndef KERNSPEC_DEVICE  // the stand-in headers bring the C library's
 using int8_t = signed char;
 using uint8_t = unsigned char;
 using int16_t = short;
@@ -96,6 +97,7 @@ using int32_t = int;
 using uint32_t = unsigned;
 using int64_t = long long;
 using uint64_t = unsigned long long;
+#endif
 #ifndef INFINITY
 #define INFINITY kernspec::infinity()
 #endif

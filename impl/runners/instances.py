@@ -59,15 +59,26 @@ class Instance:
     @property
     def source(self) -> str:
         """The kernel's file, and assertions that its struct is what the dispatcher fills."""
+        return f"{self.text(self.kernel.file)}\n{self.assertions}\n"
+
+    def text(self, file: str, line: int = 1) -> str:
+        """An ordinary kernel's source is taken to start at that place."""
         if not self.kernel.source:
-            return "\n".join([f'#include "{self.kernel.file}"', *self._assertions(), ""])
+            return f'#include "{self.kernel.file}"'
+        source = DYNAMIC_SHARED.sub(DECLARED_SHARED, self.kernel.source)
+        return (
+            f'#include "plain.cuh"\n#line {line} {json.dumps(file, ensure_ascii=False)}\n{source}'
+        )
+
+    @property
+    def assertions(self) -> str:
+        if not self.kernel.source:
+            return "\n".join(self._assertions())
         codes = "".join(code for _, code in self.members)
         wanted = ", ".join(KINDS[each] for each in codes)
         return (
-            f'#include "plain.cuh"\n#line 1 {json.dumps(self.kernel.file)}\n'
-            f"{DYNAMIC_SHARED.sub(DECLARED_SHARED, self.kernel.source)}\n"
             f'static_assert(kernspec::takes(decltype(&{self.function})(), "{codes}"), '
-            f'"{self.function} is given other arguments than it takes: {wanted}");\n'
+            f'"{self.function} is given other arguments than it takes: {wanted}");'
         )
 
     @property
@@ -94,6 +105,9 @@ class Instance:
         yield "#endif"
 
     def options(self, backend: Backend) -> list[str]:
+        return ["-std=c++17", *(f"-D{each}" for each in self.defines(backend))]
+
+    def defines(self, backend: Backend) -> tuple[str, ...]:
         """The macros that platform.cuh asks for."""
         card = self.architecture
         macros = {f"ON_{each.upper()}": each == backend for each in ("cuda", "hip", "cpu")} | {
@@ -101,11 +115,13 @@ class Instance:
             "NVIDIA_SM": card.major * 10 + card.minor if card.vendor == "cuda" else 0,
             "HAS_DOT2": card.vendor == "hip" and card.name not in WITHOUT_DOT2,
         }
-        return ["-std=c++17", *(f"-D{name}={int(value)}" for name, value in macros.items())]
+        return tuple(f"{name}={int(value)}" for name, value in macros.items())
 
     def includes(self) -> list[str]:
-        generated = folder_with("formats", {"formats.cuh": structs.header().encode()})
-        return [f"-I{self.folder}", f"-I{generated}"]
+        return [f"-I{each}" for each in self.folders()]
+
+    def folders(self) -> tuple[Path, Path]:
+        return self.folder, folder_with("formats", {"formats.cuh": structs.header().encode()})
 
     def key(self, *more: str) -> str:
         """Changes with any text that the instance is compiled from."""

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kernspec.impl import clang
+from kernspec.impl.assembly import Assembly
 from kernspec.impl.cache import cached_bytes, cached_file, digest
+from kernspec.impl.device_side import address_of, wanted_in
 from kernspec.impl.runners.instances import KERNELS, Instance
 
 SCHEDULER, FIBERS = (Path(__file__).with_name(each) for each in ("simt.cpp", "fibers.h"))
@@ -60,15 +62,16 @@ def cpu_library(instance: Instance) -> Path:
     return cached_file("cpu", instance.key(clang.version(), entry, *options), build, ".so")
 
 
-def amd_assembly(instance: Instance) -> str:
-    """With the code object's metadata at its end."""
-    source = f"{instance.source}auto* instantiated = &{instance.function};\n"
+def amd_assembly(instance: Instance) -> Assembly:
+    """Of one of our own kernels, which need no headers."""
+    source = f"{instance.source}{address_of(instance.function, 0)}\n"
     options = [*AMD, *amd_target(instance), *instance.options("hip")]
 
     def build() -> bytes:
         return clang.compile_text(instance.kernel.name, source, options + instance.includes())
 
-    return cached_bytes("amd", instance.key(clang.version(), *options), build).decode()
+    text = cached_bytes("amd", instance.key(clang.version(), source, *options), build).decode()
+    return Assembly(text, wanted_in(text))
 
 
 def amd_target(instance: Instance) -> list[str]:

@@ -1,6 +1,6 @@
 """The device side of one build of a tree."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,12 +20,19 @@ from kernspec.proofs.ggml.replay import Replay
 from kernspec.proofs.inside.entries import DeviceCode
 from kernspec.proofs.inside.launches import Launching
 from kernspec.proofs.solving.run import Run
+from kernspec.proofs.targets import Subject
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.errors import InputError
 from kernspec.spec.trace import Trace
 
 if TYPE_CHECKING:
     from kernspec.proofs.ggml.backend import TreeBackend
+
+LEFT_OUT = "Neither what BLAS and CUB launch is looked into, nor the kernels of fused nodes."
+CONTENTS = (
+    "Expert ids and lists of rows index their tensors. No unmasked key lies beyond the limit that a"
+    " block reads from a scan of the mask."
+)
 
 
 class TreeKernels(DeviceCode):
@@ -83,6 +90,9 @@ class TreeKernels(DeviceCode):
         made = device_source(source, flags, target, aliases, for_machine)
         self.included |= made.included
         return made
+
+    def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
+        yield from (CONTENTS, LEFT_OUT) if subjects else [LEFT_OUT]
 
     def follow_arguments(self) -> None:
         from kernspec.proofs.ggml.launches import LaunchLifter  # which `explain` need not wait for

@@ -31,13 +31,10 @@ FACTS = (
     "Kernel scope: a kernel's body, launch bounds and static shared memory are those of its"
     " unoptimised IR."
 )
-LEFT_OUT = "Neither what BLAS and CUB launch is looked into, nor the kernels of fused nodes."
 FOOTPRINTS = (
     "Proofs about what kernels touch are for inputs whose sizes and indices fit their types, which"
     " is what index-fits says, and whose sizes in the host's code stay below 2^64. A kernel's loops"
     " end, and it keeps inside its local, static shared and global arrays.",
-    "Expert ids and lists of rows index their tensors. No unmasked key lies beyond the limit that a"
-    " block reads from a scan of the mask.",
     "A search runs kernels on the CPU, on operands that are zeros but for expert ids, row lists and"
     " a sparse mask. Matrix and dot instructions give zero. Alignment is not checked.",
 )
@@ -74,8 +71,9 @@ class Inside(Backend):
 
     def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
         yield from self.host.assumptions(subjects)
-        yield from FOOTPRINTS if any(isinstance(each, Running) for each in subjects) else [FACTS]
-        yield LEFT_OUT
+        running = [each for each in subjects if isinstance(each, Running)]
+        yield from FOOTPRINTS if running else [FACTS]
+        yield from self.code.assumptions(running)
 
 
 def proofs_of(

@@ -48,6 +48,14 @@ class DeviceCode(ABC):
     def library(self, card: Architecture) -> Library: ...
 
     @abstractmethod
+    def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
+        """`subjects` are those whose footprints were checked."""
+
+    def left_out(self, library: Library, name: str) -> str:
+        """Why an instance is not compiled just for its facts, if it is not."""
+        return ""
+
+    @abstractmethod
     def assembly(self, card: Architecture, name: str) -> Assembly:
         """Of a kernel that was launched on an AMD card. It may raise `CompileError`."""
 
@@ -109,16 +117,18 @@ def launched_on(trace: Trace, cards: int) -> list[set[str]]:
         alike = families.setdefault(without_template_arguments(name), {})
         alike.setdefault(name.partition(",")[0], []).append(launch)
 
+    card = trace.inputs[ARCHITECTURE]
+    own = [card] if isinstance(card, int) else range(cards)
+
     def possible(launches: Sequence[Launch], among: Sequence[int]) -> list[int]:
         if len({each.kernel for each in launches}) <= FEW_INSTANCES:
             return list(among)
         ways = reach.by_branches(Occasion(*at, True) for e in launches for at in trace.places[e])
-        card = trace.inputs[ARCHITECTURE]
         return [at for at in among if not is_impossible(both(ways, card == at), GLANCING)]
 
     found: list[set[str]] = [set() for _ in range(cards)]
     for groups in families.values():
-        among = possible([each for group in groups.values() for each in group], range(cards))
+        among = possible([each for group in groups.values() for each in group], own)
         for group in groups.values():
             for at in possible(group, among) if len(groups) > 1 else among:
                 found[at].update(each.kernel.name for each in group)
@@ -131,6 +141,7 @@ class Entering(Subject):
     def __init__(self, host: Subject, code: DeviceCode) -> None:
         self.host, self.code = host, code
         self.space, self.speller, self.has_contract = host.space, host.speller, host.has_contract
+        self.dependence = host.dependence
         self.libraries = [code.library(card) for card in host.space.architectures]
 
     def spaces(self) -> tuple[Space, Space | None]:
@@ -171,7 +182,9 @@ class Entering(Subject):
 
     def through(self, run: Run) -> Run:
         card = run.point[ARCHITECTURE]
-        facts = self.libraries[card].facts(e.kernel.name for e in run.trace.events(Launch))
+        library, names = self.libraries[card], [e.kernel.name for e in run.trace.events(Launch)]
+        left_out = {name: self.code.left_out(library, name) for name in names}
+        facts = left_out | library.facts(name for name in names if not left_out[name])
 
         def steps() -> Iterator[tuple[Step, tuple[Location, ...]]]:
             for step, route in zip(run.steps, run.routes, strict=True):

@@ -86,6 +86,9 @@ class LauncherBackend(PlanBackend):
         for each in self.started:
             each.program.close()
 
+    def inside(self) -> None:
+        return None
+
     def file(self, location: Location | None) -> str:
         files = [each.launcher.file for each in self.dispatchers.values() if each.launcher]
         return super().file(

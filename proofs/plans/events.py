@@ -23,6 +23,7 @@ from kernspec.spec.trace import (
     Overflow,
     Reserve,
     Step,
+    Triple,
 )
 
 BITS = {Int32: 32, Int64: 64}
@@ -34,6 +35,7 @@ class Outcome(NamedTuple):
     plan: Any
     output_size: Any
     operands: Any  # a mapping of names to formats
+    tensors: Any = None  # for the kernel scope: the same names, and `OUTPUT`, to their layouts
 
 
 class Span(NamedTuple):
@@ -73,7 +75,7 @@ def number(value: Any) -> Int:
     return result
 
 
-def triple(value: Any) -> tuple[Int, Int, Int]:
+def triple(value: Any) -> Triple:
     if type(value) is not tuple or len(value) != 3:
         raise Unreadable("a grid or a block that is not three numbers")
     return number(value[0]), number(value[1]), number(value[2])
@@ -147,13 +149,16 @@ class Describer:
                     what = f"a kernel is given {name}"
                     self.add(inner, at, Access(self.buffer(name), offset, offset + 1, what))
 
-    def start(self, when: Bool, at: Location | None, launch: Any, kernel: Any) -> None:
-        grid, block, shared = triple(launch.grid), triple(launch.block), number(launch.shared)
+    def limits(self, grid: Triple, block: Triple, shared: Int, bound: Int) -> tuple[Limit, ...]:
         device = tuple(self.inputs[f"device.{fact}"] for fact in LIMITING_FACTS)
         granted = self.inputs["device.shared_most"] + 1  # the runners opt in to all of it
         threads = block[0] * block[1] * block[2]
-        bounds = Limit("threads for its launch bounds", threads, 1, number(kernel.most_threads))
-        limits = (*limits_on(grid, block, shared, granted, device), bounds)
+        bounds = Limit("threads for its launch bounds", threads, 1, bound)
+        return (*limits_on(grid, block, shared, granted, device), bounds)
+
+    def start(self, when: Bool, at: Location | None, launch: Any, kernel: Any) -> None:
+        grid, block, shared = triple(launch.grid), triple(launch.block), number(launch.shared)
+        limits = self.limits(grid, block, shared, number(kernel.most_threads))
         for outer, family in each(kernel.family, when):
             is_vec = family == "vec"
             decoded = tuple(map(self.number_of, kernel.formats)) if is_vec else ()

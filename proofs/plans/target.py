@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kernspec.impl.dispatch.declaration import Dispatcher
 from kernspec.proofs.cases import Speller, op_of
@@ -19,6 +20,9 @@ from kernspec.spec.errors import InputError, known
 from kernspec.spec.ops.vocabulary import Inputs, Op
 from kernspec.spec.terms import negate
 from kernspec.spec.trace import Excluded, Frame, Kernel, Location, Step, Trace
+
+if TYPE_CHECKING:
+    from kernspec.proofs.inside.analysis import Inside
 
 PACKAGE = Path(__file__).resolve().parents[2]
 ASSUMPTIONS = (
@@ -58,11 +62,13 @@ class PlanSubject(Subject):
             "multiprocessors": lifted(inputs["multiprocessors"]),
             "given": python_values(self.dispatcher, self.space, inputs),
         }
+        return self.target(inputs), arguments, inputs
 
+    def target(self, inputs: Inputs) -> tracing.Target:
         def describe(result: Any, made_at: tracing.MadeAt) -> list[Step]:
             return Describer(inputs, self.numbers, made_at).described(result)
 
-        return tracing.Target(dispatched, describe), arguments, inputs
+        return tracing.Target(dispatched, describe)
 
     def exclusions(self, inputs: Inputs) -> list[Step]:
         conditions = conditions_of(self.space, inputs)
@@ -96,6 +102,8 @@ class PlanSubject(Subject):
 
 
 class PlanBackend(Backend):
+    granted: Sequence[str] = ASSUMPTIONS
+
     def __init__(self, dispatchers: Mapping[str, Dispatcher], cards: Cards, home: Path) -> None:
         self.dispatchers, self.architectures, self.home = dispatchers, cards, home
 
@@ -109,6 +117,21 @@ class PlanBackend(Backend):
     def subject_of(self, case: str) -> Subject:
         return next(self.subjects(known("op", op_of(case), self.dispatchers)))
 
+    def inside(self) -> "Inside | None":
+        return self.device_side
+
+    @cached_property
+    def device_side(self) -> "Inside":
+        from kernspec.proofs.inside.analysis import Inside
+        from kernspec.proofs.plans.inside import KernelBackend
+
+        backend = KernelBackend(self.dispatchers, self.architectures, self.home)
+        return Inside(backend, backend.code)
+
+    def __exit__(self, *_: object) -> None:
+        if "device_side" in vars(self):
+            self.device_side.host.__exit__()
+
     def file(self, location: Location | None) -> str:
         path = Path(location.file if location else __file__).resolve()
         if path.is_relative_to(PACKAGE / "impl") or path.is_relative_to(PACKAGE / "proofs"):
@@ -119,7 +142,7 @@ class PlanBackend(Backend):
         for op in (each.space.op for each in subjects):
             if promises := [*op.contract, *op.clauses]:
                 yield f"Callers of {op.name} promise that {'; '.join(promises)}."
-        yield from ASSUMPTIONS
+        yield from self.granted
 
 
 class PlanTarget(Target):

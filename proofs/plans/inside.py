@@ -1,0 +1,144 @@
+"""Python dispatchers in the kernel scope, where each launch is of one instance."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from kernspec.impl.dispatch.declaration import Dispatcher
+from kernspec.proofs.cpp.symbolic.memory import Contents
+from kernspec.proofs.inside.launches import Entered
+from kernspec.proofs.plans.kernels import PlanKernels
+from kernspec.proofs.plans.launches import KernelDescriber, Pending, Tensors, laid_out
+from kernspec.proofs.plans.target import ASSUMPTIONS, PlanBackend, PlanSubject
+from kernspec.proofs.plans.variants import Variant, variants
+from kernspec.proofs.python import tracing
+from kernspec.proofs.solving.encoding import GLANCING
+from kernspec.proofs.solving.reach import within
+from kernspec.proofs.solving.run import Run, Tensor
+from kernspec.proofs.solving.smt import is_impossible
+from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
+from kernspec.proofs.targets import Cards, Lifted, Subject
+from kernspec.spec.architectures import Architecture
+from kernspec.spec.dependence import Dependence
+from kernspec.spec.formats import FORMATS
+from kernspec.spec.ops.vocabulary import Inputs
+from kernspec.spec.terms import Bool, all_of, both, low
+from kernspec.spec.trace import Frame, Kernel, Step, Trace, without_template_arguments
+
+MOST_INSTANCES = 200  # of one template on one card
+TOO_MANY = f"it has more than {MOST_INSTANCES} instances here, which --where can narrow"
+SOURCES = (".py", ".cu", ".cuh")
+
+
+class KernelSubject(PlanSubject):
+    def __init__(self, dispatcher: Dispatcher, cards: Cards, where: str, code: PlanKernels) -> None:
+        super().__init__(dispatcher, cards, where)
+        self.code, self.main = code, set[str]()
+        self.dependence = dispatcher.dependence or Dependence(dispatcher.operands)
+        self.spaces = cache(PlanSubject(dispatcher, cards, where).spaces)  # type: ignore[method-assign]
+        self.on_card = cache(self._on_card)
+
+    def target(self, inputs: Inputs) -> tracing.Target:
+        def describe(result: Any, made_at: tracing.MadeAt) -> list[Step]:
+            describer = KernelDescriber(inputs, self.numbers, made_at, self.dispatcher.operands)
+            steps = describer.described(result)
+            if describer.is_symbolic:
+                return steps
+            card = self.space.architectures[low(inputs[ARCHITECTURE])]
+            return [own for each in steps for own in self.expanded(each, card)]
+
+        return tracing.Target(laid_out, describe)
+
+    def does_main_work(self, kernel: Kernel) -> bool:
+        return without_template_arguments(kernel.name) in self.main
+
+    def run(self, point: Point, space: Space | None = None) -> Run:
+        run = super().run(point, space)
+        tensors = {
+            at: Tensor(low(each.type), tuple(map(low, each.sizes)), tuple(map(low, each.strides)))
+            for event in run.trace.events(Tensors)
+            for at, each in event.operands.items()
+        }
+        return evolve(run, tensors=tensors)
+
+    def follow(self, valid: Space, supported: Space | None) -> Lifted:
+        """The first trace has no launches, and each other is of one card."""
+        whole = self.trace(valid)
+        steps = tuple(each for each in whole.root.steps if not isinstance(each.what, Pending))
+        cards = range(len(valid.architectures) if supported else 0)
+        question = evolve(whole, root=Frame("", steps))
+        return Lifted(valid, supported, [question, *(self.on_card(valid, at) for at in cards)])
+
+    def _on_card(self, valid: Space, at: int) -> Trace:
+        trace, card = self.trace(valid.narrowed({ARCHITECTURE: (at,)})), valid.architectures[at]
+        root, families = trace.root, dict[str, list[int]]()
+        for position, step in enumerate(root.steps):
+            if isinstance(step.what, Pending):
+                families.setdefault(step.what.launch.kernel.name, []).append(position)
+        found: dict[int, list[Variant] | None] = {}
+        for positions in families.values():
+            found |= variants_at(root, positions) or dict.fromkeys(positions)
+        steps: list[Step] = []
+        for position, step in enumerate(root.steps):
+            if isinstance(step.what, Pending) and found[position] is None:
+                launch = step.what.launch
+                self.main |= {launch.kernel.name} if step.what.is_main else set()
+                self.code.library(card).known[launch.kernel.name] = TOO_MANY
+                entered = Entered(launch, Contents(0, {}, None), ())
+                steps += (step._replace(what=each) for each in (launch, entered))
+            else:
+                steps += self.expanded(step, card, found.get(position))
+        return evolve(trace, root=Frame("", tuple(steps)))
+
+    def expanded(
+        self, step: Step, card: Architecture, found: Iterable[Variant] | None = None
+    ) -> Iterator[Step]:
+        if not isinstance(pending := step.what, Pending):
+            yield step
+            return
+        for variant in [Variant(pending.words, True, ())] if found is None else found:
+            name = self.code.name(instance := pending.instance(variant, card))
+            self.main |= {without_template_arguments(name)} if pending.is_main else set()
+            entered, when = pending.entered(variant, instance, name), both(step.when, variant.when)
+            yield from (Step(when, step.at, each) for each in (entered.launch, entered))
+
+
+def variants_at(root: Frame, positions: Sequence[int]) -> dict[int, list[Variant]] | None:
+    """For the launches of one template. None if there are too many."""
+    found: dict[int, list[Variant]] = {}
+    for position in positions:
+        pending = root.steps[position].what
+        assert isinstance(pending, Pending)
+        facts = all_of(fact for fact, _ in within(root, position))
+
+        def is_possible(when: Bool, facts: Bool = facts) -> bool:
+            return not is_impossible(both(facts, when), GLANCING)
+
+        if (own := variants(pending.words, is_possible, MOST_INSTANCES)) is None:
+            return None
+        found[position] = own
+        if len({repr(e.words) for own in found.values() for e in own}) > MOST_INSTANCES:
+            return None
+    return found
+
+
+class KernelBackend(PlanBackend):
+    granted = ASSUMPTIONS[1:]
+
+    def __init__(self, dispatchers: Mapping[str, Dispatcher], cards: Cards, home: Path) -> None:
+        own = (format for each in dispatchers.values() for format in each.formats)
+        formats = tuple(dict.fromkeys((*own, *FORMATS.values())))
+        alike = {name: evolve(each, formats=formats) for name, each in dispatchers.items()}
+        super().__init__(alike, cards, home)
+        files = sorted(each for each in home.glob("*") if each.suffix in SOURCES and each.is_file())
+        self.code = PlanKernels(formats, files)
+        self.subject = cache(self.subject)  # type: ignore[method-assign]
+
+    def __exit__(self, *_: object) -> None:
+        self.code.close()
+
+    def subject(self, dispatcher: Dispatcher, where: str) -> Subject:
+        return KernelSubject(dispatcher, self.architectures, where, self.code)

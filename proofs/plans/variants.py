@@ -1,0 +1,117 @@
+"""The instances that one launch of a symbolic plan stands for."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+from kernspec.proofs.algebra.polynomials import variables_in
+from kernspec.proofs.algebra.rebuilding import Either, rebuilt
+from kernspec.proofs.python.values import Number, OneOf, Truth, lifted, one_of
+from kernspec.proofs.solving.prover import one_of as one_of_them
+from kernspec.spec.terms import Bool, Condition, Term, Variable, both, negate
+from kernspec.spec.terms.nodes import Among, Choice, Node, Not, Table
+
+Decision = tuple[Node, int]  # a variable's value, or a condition's
+IsPossible = Callable[[Bool], bool]
+WAYS_A_VARIANT = 8  # on average
+
+
+class Variant(NamedTuple):
+    words: tuple[Any, ...]
+    when: Bool
+    decisions: tuple[Decision, ...]  # that `when` implies
+
+    def of(self, term: Either) -> Either:
+        """The same value where `when` holds."""
+        return reduce(lambda each, decision: deciding(*decision)(each), self.decisions, term)
+
+
+@cache
+def deciding(known: Node, value: int) -> Callable[[Any], Any]:
+    variables = variables_in(known)
+
+    @cache
+    def change(node: Node) -> Any:
+        if node is known:
+            return value
+        if not variables <= variables_in(node):
+            return node
+        if isinstance(node, Table | Among):
+            return node.compute(value) if node.variable is known else node
+        return rebuilt(node, change)
+
+    return lambda term: term if isinstance(term, int) else change(term)
+
+
+def decided(word: Any, change: Callable[[Any], Any]) -> Any:
+    if type(word) is OneOf:
+        return one_of((change(when), each) for when, each in word.alternatives)
+    if type(word) is Number or type(word) is Truth:
+        return lifted(change(word.term if type(word) is Number else word.condition))
+    return word
+
+
+def question_of(word: Any) -> Node | None:
+    """A variable or a condition that a word depends on; None if it is plain."""
+    if type(word) is OneOf:
+        return next(filter(is_node, (question_in(when) for when, _ in word.alternatives)), None)
+    if type(word) is Number or type(word) is Truth:
+        return question_in(word.term if type(word) is Number else word.condition)
+    return None
+
+
+def is_node(node: Node | None) -> bool:
+    return node is not None
+
+
+def question_in(node: Node | int) -> Node | None:
+    if isinstance(node, Table | Among):
+        return node.variable
+    if isinstance(node, Not | Choice):
+        return question_in(node.operands()[0])
+    if isinstance(node, Term) and not isinstance(node, Variable):
+        return next(filter(is_node, map(question_in, node.operands())))
+    return None if isinstance(node, int) else node
+
+
+def answers(question: Node, when: Bool, is_possible: IsPossible) -> Iterator[tuple[int, Bool]]:
+    def among(values: Sequence[int]) -> Iterator[tuple[int, Bool]]:
+        assert isinstance(question, Variable)
+        first, last, half = values[0], values[-1], len(values) // 2
+        holds = both(first <= question, question <= last) if half else question == first
+        if is_possible(holds := both(when, holds)):
+            yield from among(values[:half]) if half else [(first, holds)]
+            yield from among(values[half:]) if half else ()
+
+    if isinstance(question, Variable):
+        yield from among(sorted(question.values) or range(question.low, question.high + 1))
+    else:
+        assert isinstance(question, Condition)
+        sides = ((True, both(when, question)), (False, both(when, negate(question))))
+        yield from (each for each in sides if is_possible(each[1]))
+
+
+def ways_to(start: Variant, is_possible: IsPossible) -> Iterator[Variant]:
+    question = next(filter(is_node, map(question_of, start.words)), None)
+    if question is None:
+        yield start
+        return
+    for value, when in answers(question, start.when, is_possible):
+        words = tuple(decided(each, deciding(question, value)) for each in start.words)
+        yield from ways_to(Variant(words, when, (*start.decisions, (question, value))), is_possible)
+
+
+def variants(words: tuple[Any, ...], is_possible: IsPossible, most: int) -> list[Variant] | None:
+    """One for each tuple of plain values that the words may have. None if there are too many."""
+    found: dict[str, list[Variant]] = {}
+    for count, way in enumerate(ways_to(Variant(words, True, ()), is_possible), 1):
+        found.setdefault(repr(way.words), []).append(way)
+        if len(found) > most or count > WAYS_A_VARIANT * most:
+            return None
+    return [joined(*each) for each in found.values()]
+
+
+def joined(first: Variant, *others: Variant) -> Variant:
+    known = [{(id(node), value) for node, value in each.decisions} for each in others]
+    shared = (d for d in first.decisions if all((id(d[0]), d[1]) in each for each in known))
+    return Variant(first.words, one_of_them([e.when for e in (first, *others)]), tuple(shared))
