@@ -7,9 +7,11 @@
 
 #ifdef KERNSPEC_MACHINE_CODE  // where a pair must stay in one register
 #define KERNSPEC_PAIR(One, Native) union { Native __attribute__((ext_vector_type(2))) packed; struct { One x, y; }; }
+#define KERNSPEC_PAIR_OF(Native, x, y) packed{__builtin_bit_cast(Native, x.bits), __builtin_bit_cast(Native, y.bits)}
 #define KERNSPEC_PAIRWISE(a, op, b) a.packed = a.packed op b.packed; return a
 #else
 #define KERNSPEC_PAIR(One, Native) One x, y
+#define KERNSPEC_PAIR_OF(Native, x, y) x(x), y(y)
 #define KERNSPEC_PAIRWISE(a, op, b) return {a.x op b.x, a.y op b.y}
 #endif
 
@@ -34,7 +36,7 @@
     struct __align__(4) Two {                                                                       \
         KERNSPEC_PAIR(One, Native);                                                                 \
         Two() = default;                                                                            \
-        KERNSPEC_INLINE constexpr Two(const One &x, const One &y) : x(x), y(y) {}                   \
+        KERNSPEC_INLINE constexpr Two(const One &x, const One &y) : KERNSPEC_PAIR_OF(Native, x, y) {} \
         KERNSPEC_INLINE constexpr Two(Two##_raw raw) : x(One##_raw{raw.x}), y(One##_raw{raw.y}) {}  \
     };                                                                                              \
     KERNSPEC_SMALL_FLOAT_OPERATOR(One, Two, +)                                                      \
