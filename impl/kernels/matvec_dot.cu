@@ -115,7 +115,8 @@ KERNEL(WARPS * WARP, 1) matvec_dot(MatVec p) {
         ActivationRun<A> early_x[STEPS][2];  // of the first column; there are no registers for more
         UNROLL for (int step = 0; step < STEPS; ++step) {
             const u32 piece = least(base + step * WARP, pieces - 1);
-            UNROLL for (int r = 0; r < 2; ++r) weights[step][r].fetch(rows[r], piece);
+            weights[step][0].fetch(rows[0], piece);  // no proof follows a pointer that a loop picks
+            weights[step][1].fetch(rows[1], piece);
             UNROLL for (int run = 0; run < 2; ++run) early_x[step][run].fetch(product.x, start_of<W>(piece, run));
         }
         scheduling_barrier();

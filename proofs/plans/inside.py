@@ -13,12 +13,11 @@ from kernspec.proofs.inside.launches import Entered
 from kernspec.proofs.plans.kernels import PlanKernels
 from kernspec.proofs.plans.launches import KernelDescriber, Pending, Tensors, laid_out
 from kernspec.proofs.plans.target import ASSUMPTIONS, PlanBackend, PlanSubject
-from kernspec.proofs.plans.variants import Variant, variants
+from kernspec.proofs.plans.variants import IsPossible, TooMany, Variant, variants
 from kernspec.proofs.python import tracing
-from kernspec.proofs.solving.encoding import GLANCING
 from kernspec.proofs.solving.reach import within
 from kernspec.proofs.solving.run import Run, Tensor
-from kernspec.proofs.solving.smt import is_impossible
+from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.targets import Cards, Lifted, Subject
 from kernspec.spec.architectures import Architecture
@@ -26,10 +25,11 @@ from kernspec.spec.dependence import Dependence
 from kernspec.spec.formats import FORMATS
 from kernspec.spec.ops.vocabulary import Inputs
 from kernspec.spec.terms import Bool, all_of, both, low
+from kernspec.spec.terms.nodes import Valuation
 from kernspec.spec.trace import Frame, Kernel, Step, Trace, without_template_arguments
 
 MOST_INSTANCES = 200  # of one template on one card
-TOO_MANY = f"it has more than {MOST_INSTANCES} instances here, which --where can narrow"
+TOO_MANY = f"it has too many instances here: --where must narrow them to {MOST_INSTANCES}"
 SOURCES = (".py", ".cu", ".cuh")
 
 
@@ -73,7 +73,7 @@ class KernelSubject(PlanSubject):
         return Lifted(valid, supported, [question, *(self.on_card(valid, at) for at in cards)])
 
     def _on_card(self, valid: Space, at: int) -> Trace:
-        trace, card = self.trace(valid.narrowed({ARCHITECTURE: (at,)})), valid.architectures[at]
+        trace, card = self.trace(valid, {ARCHITECTURE: at}), valid.architectures[at]
         root, families = trace.root, dict[str, list[int]]()
         for position, step in enumerate(root.steps):
             if isinstance(step.what, Pending):
@@ -106,6 +106,22 @@ class KernelSubject(PlanSubject):
             yield from (Step(when, step.at, each) for each in (entered.launch, entered))
 
 
+@cache
+def possibility(facts: Bool) -> IsPossible:
+    """False only for a condition that Z3 has ruled out."""
+    models: list[Valuation] = []
+
+    @cache
+    def is_possible(when: Bool) -> bool:
+        if any(each.holds(when) for each in reversed(models)):
+            return True
+        model = solve(both(facts, when))
+        models.extend([] if isinstance(model, Outcome) else [model])
+        return model is not Outcome.IMPOSSIBLE
+
+    return is_possible
+
+
 def variants_at(root: Frame, positions: Sequence[int]) -> dict[int, list[Variant]] | None:
     """For the launches of one template. None if there are too many."""
     found: dict[int, list[Variant]] = {}
@@ -113,13 +129,10 @@ def variants_at(root: Frame, positions: Sequence[int]) -> dict[int, list[Variant
         pending = root.steps[position].what
         assert isinstance(pending, Pending)
         facts = all_of(fact for fact, _ in within(root, position))
-
-        def is_possible(when: Bool, facts: Bool = facts) -> bool:
-            return not is_impossible(both(facts, when), GLANCING)
-
-        if (own := variants(pending.words, is_possible, MOST_INSTANCES)) is None:
+        try:
+            found[position] = variants(pending.words, possibility(facts), MOST_INSTANCES)
+        except TooMany:
             return None
-        found[position] = own
         if len({repr(e.words) for own in found.values() for e in own}) > MOST_INSTANCES:
             return None
     return found

@@ -11,7 +11,7 @@ from kernspec.impl.dispatch.declaration import Dispatcher
 from kernspec.impl.dispatch.interface import OUTPUT, Device, Float32, Pointer
 from kernspec.impl.runners.instances import CODES, Instance
 from kernspec.proofs.cpp.recorder import FIRST_REGION, REGION_SIZE
-from kernspec.proofs.cpp.symbolic.memory import Contents, arbitrary
+from kernspec.proofs.cpp.symbolic.memory import Contents, arbitrary, unwritten
 from kernspec.proofs.inside.launches import Entered, Operand, Window
 from kernspec.proofs.plans.events import Describer, Outcome, Unreadable, each, number, triple
 from kernspec.proofs.plans.inputs import formats_of
@@ -126,7 +126,9 @@ class KernelDescriber(Describer):
         """Any at all in a proof, and in a run one that is no more aligned than it must be."""
         if name not in self.addresses:
             region = FIRST_REGION + len(self.addresses) * REGION_SIZE
-            self.addresses[name] = region + (arbitrary(32) if self.is_symbolic else alignment)
+            self.addresses[name] = region + (
+                unwritten(name, 0, 4) if self.is_symbolic else alignment
+            )
         return self.addresses[name]
 
     def described(self, result: Any) -> list[Step]:

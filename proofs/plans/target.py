@@ -92,8 +92,8 @@ class PlanSubject(Subject):
     def follow(self, valid: Space, supported: Space | None) -> Lifted:
         return Lifted(valid, supported, [self.trace(valid)])
 
-    def trace(self, space: Space) -> Trace:
-        inputs = space.completed(space.variables())
+    def trace(self, space: Space, fixed: Point | None = None) -> Trace:
+        inputs = space.completed(space.variables() | (fixed or {}))
         steps = (*self.exclusions(inputs), *tracing.trace(*self.call(inputs)).root.steps)
         return Trace(Frame("", steps), inputs, CONSTANTS)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import islice
 from typing import Any, NamedTuple
 
 from kernspec.proofs.algebra.polynomials import variables_in
@@ -13,7 +14,11 @@ from kernspec.spec.terms.nodes import Among, Choice, Node, Not, Table
 
 Decision = tuple[Node, int]  # a variable's value, or a condition's
 IsPossible = Callable[[Bool], bool]
-WAYS_A_VARIANT = 8  # on average
+WAYS_A_VARIANT = 4  # several may lead to one, and some answers to more than others
+
+
+class TooMany(Exception):
+    pass
 
 
 class Variant(NamedTuple):
@@ -91,23 +96,28 @@ def answers(question: Node, when: Bool, is_possible: IsPossible) -> Iterator[tup
         yield from (each for each in sides if is_possible(each[1]))
 
 
-def ways_to(start: Variant, is_possible: IsPossible) -> Iterator[Variant]:
+def ways_to(start: Variant, is_possible: IsPossible, room: int) -> Iterator[Variant]:
+    """The answers to a question share the `room` for ways equally."""
     question = next(filter(is_node, map(question_of, start.words)), None)
     if question is None:
         yield start
         return
-    for value, when in answers(question, start.when, is_possible):
+    possible = list(islice(answers(question, start.when, is_possible), room + 1))
+    if len(possible) > room:
+        raise TooMany
+    for value, when in possible:
         words = tuple(decided(each, deciding(question, value)) for each in start.words)
-        yield from ways_to(Variant(words, when, (*start.decisions, (question, value))), is_possible)
+        further = Variant(words, when, (*start.decisions, (question, value)))
+        yield from ways_to(further, is_possible, room // len(possible))
 
 
-def variants(words: tuple[Any, ...], is_possible: IsPossible, most: int) -> list[Variant] | None:
-    """One for each tuple of plain values that the words may have. None if there are too many."""
+def variants(words: tuple[Any, ...], is_possible: IsPossible, most: int) -> list[Variant]:
+    """One for each tuple of plain values that the words may have."""
     found: dict[str, list[Variant]] = {}
-    for count, way in enumerate(ways_to(Variant(words, True, ()), is_possible), 1):
+    for way in ways_to(Variant(words, True, ()), is_possible, WAYS_A_VARIANT * most):
         found.setdefault(repr(way.words), []).append(way)
-        if len(found) > most or count > WAYS_A_VARIANT * most:
-            return None
+        if len(found) > most:
+            raise TooMany
     return [joined(*each) for each in found.values()]
 
 
