@@ -39,7 +39,7 @@ def strided(
     """What the API makes of an array with these strides and this address, both in bytes."""
     used = tuple(each if length > 1 else 0 for length, each in zip(shape, strides, strict=False))
     operand = Operand(format, shape, used, _alignment((offset, *used)))
-    if max((operand.extent, *used)) > LARGEST_TENSOR:
+    if any(each > LARGEST_TENSOR for each in (operand.extent, *used)):
         raise InputError("a tensor is too large")
     return operand
 

@@ -38,7 +38,7 @@ def _check_weights(weights: Operand, axes: int) -> None:
     if len(weights.shape) != axes:
         wanted = "(rows, length), or (experts, rows, length) with ids"
         raise InputError(f"weights: have shape {weights.shape}, and must be {wanted}")
-    if max(weights.shape) > MOST_ROWS:
+    if any(each > MOST_ROWS for each in weights.shape):
         raise InputError(f"weights: have shape {weights.shape}, and no axis may pass {MOST_ROWS}")
     if weights.strides[-1] > LARGEST_ROW_STRIDE:
         raise InputError("weights: have rows that lie 2 GiB or more apart")
