@@ -7,7 +7,7 @@ from attrs import field, frozen
 Verdict = Literal["violated", "unknown", "proved", "not-applicable"]
 VERDICTS: tuple[Verdict, ...] = ("violated", "unknown", "proved", "not-applicable")
 MAY_HAVE_GROWN = "whether more inputs reach this old fault is undecided"
-NO_DEVICE_CODE = "the kernel scope reads only ggml trees; `kernspec fuzz` runs these kernels"
+NO_DEVICE_CODE = "the kernels of a launcher in C++ are not read; `kernspec fuzz` runs them"
 NOT_PROVED = "searched, and not proved"
 OUT_OF_TIME = "its time ran out: name it with --op, or raise --time"
 
@@ -164,6 +164,36 @@ class Explanation:
         if any(each.violations for each in self.cases):
             return 1
         return 3 if any(each.unknown for each in self.cases) else 0
+
+
+@frozen
+class KernelResources:
+    """Of one instance on one card, in the launch of which the fewest blocks fit."""
+
+    arch: str
+    kernel: str
+    case: str | None = None  # that has this launch; None if no input was found for the instance
+    threads: int | None = None  # a block
+    vector_registers: int | None = None  # a thread, with the accumulation registers
+    scalar_registers: int | None = None  # a wave
+    spilled_registers: int | None = None  # vector ones, to scratch
+    scratch: int | None = None  # bytes a thread: spills, and arrays that are not in registers
+    shared: int | None = None  # bytes a block, static and dynamic
+    blocks: int | None = None  # that fit a multiprocessor
+    warning: str | None = None
+    unknown: str | None = None  # why figures are missing
+
+
+@frozen
+class Resources:
+    compiler: str  # whose figures they are
+    kernels: tuple[KernelResources, ...]
+    unknown: tuple[str, ...] = ()  # why kernels may be missing
+
+    @property
+    def status(self) -> int:
+        is_whole = self.kernels and not self.unknown and not any(k.unknown for k in self.kernels)
+        return 0 if is_whole else 3
 
 
 @frozen

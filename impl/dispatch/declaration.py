@@ -7,6 +7,7 @@ from attrs import field, frozen
 
 from kernspec.impl.dispatch.interface import WIDEST_LOAD, Operand, Plan
 from kernspec.impl.dispatch.launchers import Launcher
+from kernspec.spec.dependence import Dependence
 from kernspec.spec.errors import InputError
 from kernspec.spec.formats import FORMATS, BlockFormat
 from kernspec.spec.ops.vocabulary import LARGEST_TENSOR, Op
@@ -28,6 +29,8 @@ class Operation:
 class Dispatcher(Operation):
     function: Callable[..., Plan]  # which takes a `Device` first
     launcher: Launcher | None = field(default=None, kw_only=True)  # that the function runs
+    # For `rows-covered`. Its operands are the same, under any names.
+    dependence: Dependence | None = field(default=None, kw_only=True)
 
 
 def strided(
@@ -36,7 +39,7 @@ def strided(
     """What the API makes of an array with these strides and this address, both in bytes."""
     used = tuple(each if length > 1 else 0 for length, each in zip(shape, strides, strict=False))
     operand = Operand(format, shape, used, _alignment((offset, *used)))
-    if max((operand.extent, *used)) > LARGEST_TENSOR:
+    if any(each > LARGEST_TENSOR for each in (operand.extent, *used)):
         raise InputError("a tensor is too large")
     return operand
 
