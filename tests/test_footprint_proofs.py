@@ -8,7 +8,7 @@ import math
 
 import pytest
 
-from kernspec.proofs.inside.analysis import proofs_of
+from kernspec.proofs.inside.analysis import Proofs
 from kernspec.proofs.inside.proving import PROVABLE
 from kernspec.proofs.verdicts import Tally
 from kernspec.spec.rules import RULES
@@ -145,7 +145,7 @@ def outcomes(tmp_path_factory):
         inside, op = backend.inside(), "FLASH_ATTN_EXT"
         inside.code.follow_arguments()
         tally = Tally(op, backend.architectures, backend.file, math.inf)
-        found = proofs_of(inside, op, rules, "", tally, lambda *_: None)
+        found = Proofs(inside, op, rules, "", tally, lambda *_: None).outcomes
     return {rule: found[rule, "flash_attn_ext_rows", 0] for rule in PROVABLE}
 
 

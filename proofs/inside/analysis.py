@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
+from itertools import product
 
 from attrs import evolve
 
@@ -24,8 +25,8 @@ from kernspec.proofs.solving.space import Point, Space
 from kernspec.proofs.targets import Backend, Needs, Subject
 from kernspec.proofs.verdicts import Tally
 from kernspec.proofs.witnesses import Witnesses
-from kernspec.spec.rules import Rule
-from kernspec.spec.trace import Gap, Location, Misread
+from kernspec.spec.rules import Claim, Rule, rule
+from kernspec.spec.trace import Launch, Location, Misread, Trace
 
 FACTS = (
     "Kernel scope: a kernel's body, launch bounds and static shared memory are those of its"
@@ -81,26 +82,47 @@ class Inside(Backend):
         yield from self.code.assumptions(running)
 
 
-def proofs_of(
-    backend: Inside, op: str, rules: Sequence[Rule], where: str, tally: Tally, progress: Progress
-) -> Outcomes:
+@rule("launches")
+def something_is_launched(trace: Trace) -> Iterator[Claim]:
+    """A proof counts only on the cards where a run shows this to apply."""
+    return (Claim(True, at=each) for each in trace.events(Launch))
+
+
+class Proofs:
     """The tally gets what is not understood of the host. Half of its time is left to the search."""
-    outcomes, end = Outcomes(), (time.monotonic() + tally.end) / 2
-    names = [rule.name for rule in rules if is_provable(rule)]
-    for reason in backend.doubts(op):
-        tally.doubt(reason)
-    for subject in backend.host.subjects(op, where) if names else ():
-        progress("following dispatch", 0.0)
-        lifted = subject.lift()
-        if gaps := [trace for trace in lifted.traces if any(trace.events(Gap))]:
-            searcher = searcher_of(subject, lifted, ())
-            for trace in gaps:
+
+    def __init__(
+        self,
+        backend: Inside,
+        op: str,
+        rules: Sequence[Rule],
+        where: str,
+        tally: Tally,
+        progress: Progress,
+    ) -> None:
+        self.outcomes, self.provings, self.tally = Outcomes(), list[Proving](), tally
+        self.rules = [each.name for each in rules if is_provable(each)]
+        self.progress = partial(progress, "proving what kernels touch")
+        for reason in backend.doubts(op):
+            tally.doubt(reason)
+        for subject in backend.host.subjects(op, where) if self.rules else ():
+            progress("following dispatch", 0.0)
+            lifted = subject.lift()
+            searcher = searcher_of(subject, lifted, [something_is_launched])
+            for trace in lifted.traces:
                 tally.decide(Prover(trace, searcher, tally.reached))
             tally.gather(searcher, Witnesses(subject, searcher, backend.options).of)
-        for trace in lifted.traces[1:]:
-            proving = Proving(subject, backend.code, backend.code.launching(trace), outcomes)
-            proving.run(names, end, partial(progress, "proving what kernels touch"))
-    return outcomes
+            for launching in map(backend.code.launching, lifted.traces[1:]):
+                self.provings.append(Proving(subject, backend.code, launching, self.outcomes))
+        self.go_on()
+
+    def go_on(self) -> None:
+        end = (time.monotonic() + self.tally.end) / 2
+        for each in self.provings:
+            each.run(self.rules, end, self.progress)
+
+    def findings(self, rules: Sequence[Rule]) -> Findings:
+        return Findings(self.tally, rules, self.outcomes, something_is_launched)
 
 
 def check_footprints(
@@ -114,20 +136,28 @@ def check_footprints(
 ) -> tuple[Check, Findings]:
     """Proves what it can, and searches the kernels that are left."""
     tally = Tally(op, backend.architectures, backend.file, seconds)
-    findings = Findings(tally, rules, proofs_of(backend, op, rules, where, tally, progress))
-    subjects = backend.running(op, where)
-    for subject in subjects if any(map(findings.open_on, tally.everywhere)) else ():
-        search = Search(subject, rules, newly and partial(newly, subject))
+    proofs = Proofs(backend, op, rules, where, tally, progress)
+    findings, subjects = proofs.findings(rules), backend.running(op, where)
+    searched = subjects if any(map(findings.open_on, tally.everywhere)) else []
+    searches = [Search(each, rules, newly and partial(newly, each)) for each in searched]
+    for search in searches:
         search.run(tally.end, progress, findings.open_on)
-        shown = cache(Witnesses(subject, search.searcher, backend.options).of)
+        search.spread(tally.end)
+    while findings.reopen(line for each in searches for line in each.faulty_lines()):
+        proofs.go_on()
+        for search, card in product(searches, tally.everywhere):
+            if search.supported and (own := findings.open_on(card)):
+                search.follow(card, own.leads, tally.end)
+    for search in searches:
+        shown = cache(Witnesses(search.subject, search.searcher, backend.options).of)
         for goal in search.faults():
             shown(goal)  # making one witness small often shows other faults
         search.spread(tally.end)
         tally.gather(search.searcher, shown)
-        findings.searched |= {card for card, _ in subject.instances}
+        findings.searched |= {card for card, _ in search.subject.instances}
     has_contract = all(each.has_contract for each in subjects)
     results = (
-        evolve(r, has_contract=has_contract) for rule in rules for r in findings.results(rule)
+        evolve(r, has_contract=has_contract) for each in rules for r in findings.results(each)
     )
     return check_of(backend, subjects, results), findings
 
@@ -161,7 +191,7 @@ def footprints_since(
     @cache
     def at_base() -> Findings:
         tally = Tally(op, base.architectures, base.file, seconds)
-        return Findings(tally, rules, proofs_of(base, op, rules, where, tally, progress))
+        return Proofs(base, op, rules, where, tally, progress).findings(rules)
 
     def judged(result: Result) -> Result:
         if result.verdict == "violated":

@@ -1,6 +1,6 @@
 """Proves that a launch stays inside its buffers, and that its indices fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -59,8 +59,17 @@ def uncancelled(offset: Polynomial) -> int:
 
 
 class Bounds:
-    def __init__(self, layout: Layout, entered: Entered, threads: Threads, premises: Premises):
+    def __init__(
+        self,
+        layout: Layout,
+        entered: Entered,
+        threads: Threads,
+        premises: Premises,
+        faulty: Container[object],
+    ) -> None:
+        """`faulty` has the touches and obligations that are known to fail."""
         self.layout, self.entered, self.threads, self.premises = layout, entered, threads, premises
+        self.faulty = faulty
         own = [*entered.windows, Window(SHARED_START, entered.launch.shared)]
         self.windows = [
             *layout.windows,
@@ -87,9 +96,9 @@ class Bounds:
 
     def of_indices(self) -> Iterator[Doubt]:
         """A run shows only what happens in the kernel, so its arguments come last."""
-        given = all_of(each.holds for each in self.threads.indices if each.is_given)
+        given = all_of(e.holds for e in self.threads.indices if e.is_given or e in self.faulty)
         for each in sorted(self.threads.indices, key=lambda each: each.is_given):
-            if not self.holds(each):
+            if each not in self.faulty and not self.holds(each):
                 what = (
                     "an argument may not fit its type" if each.is_given else "an index may overflow"
                 )
@@ -104,6 +113,8 @@ class Bounds:
         return True
 
     def doubts(self, touch: Touch) -> Iterator[Doubt]:
+        if touch in self.faulty:
+            return
         own = regions_of(touch.address, touch.when) - {0}
         windows = tuple(
             each

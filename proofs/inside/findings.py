@@ -1,10 +1,10 @@
 """From what was proved of each kernel, and what runs have shown, to the results of a rule."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import evolve
 
-from kernspec.proofs.inside.proving import Failure, Outcome, Outcomes, is_provable
+from kernspec.proofs.inside.proving import BOUNDS, Failure, Line, Outcome, Outcomes, is_provable
 from kernspec.proofs.inside.searching import Open
 from kernspec.proofs.results import NOT_PROVED, OUT_OF_TIME, Result
 from kernspec.proofs.solving.goals import NOWHERE
@@ -18,7 +18,11 @@ NO_PROOF = Failure(None, "kernspec has no proof of this rule")
 
 
 class Findings:
-    def __init__(self, tally: Tally, rules: Sequence[Rule], outcomes: Outcomes) -> None:
+    def __init__(
+        self, tally: Tally, rules: Sequence[Rule], outcomes: Outcomes, launching: Rule
+    ) -> None:
+        """The tally knows where `launching` applies: on the cards where any kernel runs."""
+        self.launching = launching
         self.tally, self.rules, self.outcomes = tally, rules, outcomes
         for rule in (each for each in rules if not is_provable(each)):
             own = Outcome(failures={"": NO_PROOF})
@@ -37,6 +41,18 @@ class Findings:
 
         leads = [lead for _, each in own for lead in leads_of(each)]
         return Open(has, leads) if own or is_all else None
+
+    def reopen(self, faults: Iterable[tuple[str, int, Location]]) -> bool:
+        """Given the rules, cards and lines of faults. Whether any proof can now go further."""
+        lines: dict[tuple[str, int], set[Line]] = {}
+        for rule, card, at in faults:
+            lines.setdefault((rule, card), set()).add((at.file, at.line))
+        own = (
+            (each, lines.get((key[0], key[2]), ()))
+            for key, each in self.outcomes.items()
+            if key[0] in BOUNDS
+        )
+        return any([each.reopen(faulty) for each, faulty in own])  # noqa: C419, as all must be told
 
     def cards_of(self, result: Result) -> list[int]:
         cards = self.tally.architectures
@@ -66,6 +82,13 @@ class Findings:
         failed |= {key[2] for key, each in own.items() if each.failures}
         clean = set(tally.everywhere) - failed
         launching = {key[2] for key, each in own.items() if each.proved}
+        examples = list(tally.found("applies", self.launching))
+        shown = {card for _, reached, _ in examples for card in reached}
+        if cards := clean & {card for _, _, undecided in examples for card in undecided} - shown:
+            yield tally.unknown(
+                rule, examples[0][0], cards, "no input was found that launches a kernel"
+            )
+        clean, launching = clean - cards, launching & shown
         claim = rule.statement + ("" if rule.name == "index-fits" else f" {IF_INDICES_FIT}")
         if cards := clean & launching:
             yield tally.result(rule, "proved", cards, claim)

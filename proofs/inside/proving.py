@@ -43,6 +43,13 @@ MOST_CHAINS = 8  # of calls to one launch
 MOST_LEADS = 3  # for one family and rule
 
 
+Line = tuple[str, int]  # with its file
+
+
+def line_of(at: Location | None) -> Line | None:
+    return at and (at.file, at.line)
+
+
 class Failure(NamedTuple):
     at: Location | None
     reason: str
@@ -57,6 +64,16 @@ class Outcome:
     proved: set[str] = field(factory=set)  # at the launches that were tried
     failures: dict[str, Failure] = field(factory=dict)
     is_given_up: bool = False  # so that some instances were not tried
+    faulty: set[Line] = field(factory=set)  # where a run has broken the rule; no proof covers them
+
+    def reopen(self, faulty: Collection[Line]) -> bool:
+        """Forgets the failures that are faults, so that proofs can go on past them."""
+        new = set(faulty) - self.faulty
+        self.faulty |= new
+        left = {name: each for name, each in self.failures.items() if line_of(each.at) not in new}
+        has_changed, self.failures = len(left) < len(self.failures), left
+        self.is_given_up &= not has_changed
+        return has_changed
 
     def has_no_proof(self, instance: str) -> bool:
         return self.is_given_up or instance in self.failures
@@ -81,13 +98,17 @@ class Proving:
         self.layout = Layout(launching, subject.dependence)
         self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
         self.followed, self.known = cache(self._followed), cache(self._known)
+        self.may_be_idle = cache(self._may_be_idle)
+        self.done: set[tuple[Entered, str, int]] = set()  # with the rule and the card
+        self.launched = launched_on(self.trace, len(self.cards))
         self.launches = list(self.trace.events(Entered))
         main = [each for each in self.launches if subject.does_main_work(each.launch.kernel)]
         self.anchors = frozenset(main or self.launches)
 
     def run(self, rules: Collection[str], end: float, progress: Callable[[float], None]) -> None:
-        """`end` is a reading of the monotonic clock."""
-        for card, names in enumerate(launched_on(self.trace, len(self.cards))):
+        """`end` is a reading of the monotonic clock. Another call goes on where one has failed,
+        if the outcome has been reopened since."""
+        for card, names in enumerate(self.launched):
             progress(card / len(self.cards))
             families: dict[str, list[Entered]] = {}
             launched = (each for each in self.launches if each.launch.kernel.name in names)
@@ -110,10 +131,13 @@ class Proving:
                         outcome.is_given_up = True
                 others += (e for e in waiting if self.open_rules(e, card, rules) and is_possible(e))
             self.prove_all(others, card, rules, end)
-            is_idle = both(avoids(self.trace.root, self.anchors), self.is_on(card))
-            if ROWS in rules and not is_impossible(is_idle, PATIENT):
+            if ROWS in rules and self.may_be_idle(card):
                 failure = Failure(None, "no kernel of the target's may do the work")
                 self.outcomes[ROWS, OTHER_WORK, card] = Outcome(failures={"": failure})
+
+    def _may_be_idle(self, card: int) -> bool:
+        is_idle = both(avoids(self.trace.root, self.anchors), self.is_on(card))
+        return not is_impossible(is_idle, PATIENT)
 
     def prove_all(
         self, launches: Sequence[Entered], card: int, rules: Collection[str], end: float
@@ -132,6 +156,7 @@ class Proving:
     def open_rules(self, entered: Entered, card: int, rules: Collection[str]) -> list[str]:
         name = entered.launch.kernel.name
         own = (each for each in rules if each != ROWS or entered in self.anchors)
+        own = (each for each in own if (entered, each, card) not in self.done)
         outcomes = ((rule, self.outcomes.get((rule, family_of(entered), card))) for rule in own)
         return [rule for rule, outcome in outcomes if not (outcome and outcome.has_no_proof(name))]
 
@@ -170,24 +195,25 @@ class Proving:
             followed = self.followed(entered, card, "") if has_time else OUT_OF_TIME
             if isinstance(followed, str):
                 outcome.failures[name] = Failure(outcome.origin, followed)
-            elif doubts := list(
-                islice(self.doubts(rule, entered, card, followed.threads), MOST_LEADS)
-            ):
+            elif doubts := list(islice(self.doubts(rule, entered, card, followed), MOST_LEADS)):
                 at = followed.places.get(doubts[0].about) or outcome.origin
                 leads = tuple((self.trace, each.lead) for each in doubts)
                 outcome.failures[name] = Failure(at, doubts[0].reason, leads)
             else:
                 outcome.proved.add(name)
+                self.done.add((entered, rule, card))
 
-    def doubts(self, rule: str, entered: Entered, card: int, threads: Threads) -> Iterator[Doubt]:
+    def doubts(self, rule: str, entered: Entered, card: int, followed: Followed) -> Iterator[Doubt]:
         """Those of the first place that has any."""
+        threads, lines = followed.threads, self.outcomes[rule, family_of(entered), card].faulty
+        faulty = {each for each, at in followed.places.items() if line_of(at) in lines}
         for place, known in self.places(entered, card):
             found: Iterator[Doubt]
             premises = self.premises(known, entered, threads)
             if rule == ROWS:
                 found = islice(self.uncovered(entered, place, card, threads), 1)
             else:
-                found = BOUNDS[rule](Bounds(self.layout, entered, threads, premises))
+                found = BOUNDS[rule](Bounds(self.layout, entered, threads, premises, faulty))
             if first := next(found, None):
                 premises.cases.give_up()  # further doubts are only leads
                 facts = all_of(premises.all)

@@ -17,7 +17,7 @@ from kernspec.proofs.solving.start import with_supported_ordinary
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import Bool
 from kernspec.spec.terms.nodes import Valuation
-from kernspec.spec.trace import Misread, Trace
+from kernspec.spec.trace import Location, Misread, Trace
 
 EXPLORING_RUNS = (3000, 1000)  # of the host: for the first card, and for each other
 FIRST_BATCH, LARGEST_BATCH = 8, 48  # sets of kernels that are compiled together
@@ -59,6 +59,7 @@ class Search:
         # each template argument has its turn whatever the effort.
         self.is_broad = any(Misread in each.needs for each in rules)
         self.walks = 0 if all(Misread in each.needs for each in rules) else WALKS
+        self.followed: set[object] = set()  # leads, each with its card
         run = partial(subject.run, space=valid)
         self.searcher = Searcher(scout.space, rules, run, reached(valid) if reached else None)
 
@@ -81,6 +82,25 @@ class Search:
                 if self.chooser.kernels(point):
                     yield point
 
+    def follow(
+        self, card: int, leads: Sequence[tuple[Trace, Bool]], end: float, *points: Point
+    ) -> None:
+        """Runs those inputs, and the ones that leads point to."""
+        new = [each for each in leads if (card, each) not in self.followed]
+        self.followed.update((card, each) for each in new)
+        points += tuple(self.led_to(card, new)) if time.monotonic() < end else ()
+        self.subject.libraries[card].load(n for each in points for n in self.chooser.kernels(each))
+        for each in points:
+            self.chooser.keep(each)
+            self.searcher.examine(each)
+
+    def faulty_lines(self) -> Iterator[tuple[str, int, Location]]:
+        """For each fault of each run: the rule, the card, and the innermost line."""
+        for run, reached in self.searcher.runs.values():
+            for goal, occasion in reached.items():
+                if goal.kind == "breaks":
+                    yield goal.rule, run.point[ARCHITECTURE], run.routes[occasion.position][-1]
+
     def run(self, end: float, progress: Progress, open_on: Callable[[int], Open | None]) -> None:
         """`end` is a reading of the monotonic clock. Small families leave the others their rest."""
         cards = self.searcher.space.architectures if self.supported else ()
@@ -91,14 +111,7 @@ class Search:
             self.chooser.explore(at, EXPLORING_RUNS[at > 0])
             if self.is_broad:
                 self.chooser.broaden(at)
-            points = [self.searcher.space.ordinary(at)]
-            points += self.led_to(at, own.leads) if time.monotonic() < end else ()
-            self.subject.libraries[at].load(
-                n for each in points for n in self.chooser.kernels(each)
-            )
-            for each in points:
-                self.chooser.keep(each)
-                self.searcher.examine(each)
+            self.follow(at, own.leads, end, self.searcher.space.ordinary(at))
             code, steps, now = self.spent(at)
             limit = Effort(
                 code + CODE_A_CARD, steps + STEPS_A_CARD, now + (end - now) / len(cards[at:])
