@@ -1,11 +1,13 @@
 """Proves a claim case by case, splitting at the choices that a failed proof has come down to."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
-from kernspec.proofs.algebra.context import Context
+from kernspec.proofs.algebra.context import Context, context_of
 from kernspec.proofs.algebra.inequalities import Inequalities
 from kernspec.proofs.algebra.literals import is_disjunction, options_of
-from kernspec.proofs.algebra.polynomials import Excess, Leaf, Polynomial
+from kernspec.proofs.algebra.polynomials import Excess, Leaf, Polynomial, level_of, variables_in
 from kernspec.spec.terms import Bool, Term, negate
 from kernspec.spec.terms.cases import arms
 from kernspec.spec.terms.logic import conjuncts
@@ -29,6 +31,7 @@ class Cases:
     def __init__(self, is_impossible: Callable[[frozenset[Bool]], bool] = lambda _: False) -> None:
         """`is_impossible` has the last word on a case that cannot be proved."""
         self.is_impossible, self.left = is_impossible, MOST_CASES
+        self.successes = Counter[Table | Bool]()  # how often a split was the last that was needed
         self.end = Inequalities.work + MOST_WORK
 
     def give_up(self) -> None:
@@ -36,13 +39,40 @@ class Cases:
         self.left = 0
 
     def proves(self, context: Context, attempt: Attempt, depth: int = 0) -> bool:
-        if context.is_void or (obstacles := attempt(context)) is None:
+        if context.is_void:
+            return True
+        while (obstacles := attempt(context)) and self.has_lemma(context, obstacles[0]):
+            pass
+        if obstacles is None:
             return True
         self.left = self.left - 1 if Inequalities.work < self.end else 0
-        sides = next(splits(context, obstacles), None) if self.left > 0 else None
-        if sides is None or depth > DEEPEST:
+        found = deciders(context, obstacles) if self.left > 0 and depth <= DEEPEST else ()
+        if (decider := max(found, key=self.successes.__getitem__, default=None)) is None:
             return self.is_impossible(context.conditions)
-        return all(self.proves(context.assuming(each), attempt, depth + 1) for each in sides)
+        left = self.left
+        is_proved = all(
+            self.proves(context.assuming(e), attempt, depth + 1) for e in sides(context, decider)
+        )
+        self.successes[decider] += self.left == left
+        return is_proved
+
+    def has_lemma(self, context: Context, leftover: Polynomial | Bool) -> bool:
+        """Proves what a claim about a thread has come down to, if that is about inputs alone.
+        Its cases are then small, and serve every access and instance with the same extent."""
+        if not isinstance(leftover, Polynomial) or leftover.level or self.left <= 0:
+            return False
+        claims = (
+            claim for claim, left in context.inequalities.outcomes.items() if left is leftover
+        )
+        if not any(each.level for each in claims):
+            return False
+        variables = variables_in(claim := leftover.term >= 0)
+        known = (*context.literals.plain, *context.literals.open)
+        if is_proved := is_lemma(
+            frozenset(e for e in known if variables_in(e) <= variables), claim
+        ):
+            context.inequalities.accept(leftover)
+        return is_proved
 
     def holds(self, context: Context, claim: Bool) -> bool:
         for part in conjuncts(claim):
@@ -56,6 +86,11 @@ class Cases:
             if not is_proved:
                 return False
         return True
+
+
+@cache
+def is_lemma(conditions: frozenset[Bool], claim: Bool) -> bool:
+    return Cases().holds(context_of(conditions), claim)
 
 
 def against(context: Context, claim: Bool) -> Obstacles:
@@ -79,17 +114,12 @@ def unproved(context: Context, *claims: Polynomial) -> Obstacles:
     return None
 
 
-def splits(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterator[list[Bool]]:
-    """Each is a list of conditions, one of which must hold."""
-    for each in deciders(context, obstacles):
-        if isinstance(each, Table):
-            ways = [
-                when for when, _ in arms(each) if context.literals.simplified(when) is not False
-            ]
-            yield from [ways] if ways[1:] else ()
-        else:
-            truth = context.truth(each)
-            yield [each, negate(each)] if truth is None else [each if truth else negate(each)]
+def sides(context: Context, decider: Table | Bool) -> list[Bool]:
+    """One of them must hold."""
+    if isinstance(decider, Table):
+        return [when for when, _ in arms(decider) if context.literals.simplified(when) is not False]
+    truth = context.truth(decider)
+    return [decider, negate(decider)] if truth is None else [decider if truth else negate(decider)]
 
 
 def deciders(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterator[Table | Bool]:
@@ -98,7 +128,9 @@ def deciders(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterat
             yield from [obstacle] if is_open(context, obstacle) else ()
             continue
         nodes = leaves_of(obstacle)
-        yield from (each for each in nodes if isinstance(each, Table))
+        of_data = (each for each in nodes if isinstance(each, Choice) and level_of(each))
+        yield from (each.condition for each in of_data if is_open(context, each.condition))
+        yield from (each for each in nodes if isinstance(each, Table) and sides(context, each)[1:])
         choices = [each for each in nodes if isinstance(each, Choice)]
         yield from options_about(context, set(choices), Equal)
         yield from (each.condition for each in choices if is_open(context, each.condition))

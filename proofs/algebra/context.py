@@ -13,9 +13,9 @@ from kernspec.proofs.algebra.polynomials import (
     Part,
     Polynomial,
     excess_of,
-    inner_variable,
     leaf_of,
     level_of,
+    multiple_of,
     number,
     parts_of,
     summed,
@@ -51,14 +51,6 @@ def is_address(term: Int) -> bool:
 
 
 @cache
-def multiple_of(atom: Atom, unit: Polynomial) -> Atom:
-    """How many units an atom is, where that is a whole number."""
-    ends = [-(-n // max(d, 1)) for n in (atom.low, atom.high) for d in (unit.low, unit.high)]
-    name = f"{atom.rank} over {sorted(unit.terms.items())}"
-    return leaf_of(inner_variable(name, min(ends), max(ends), max(atom.level, unit.level)))
-
-
-@cache
 def choice_of(choice: Choice) -> Atom:
     """An arm is often positive just because it was chosen, which its own bounds do not show."""
     arms = ((choice.condition, choice.then), (negate(choice.condition), choice.otherwise))
@@ -85,7 +77,7 @@ class Context:
         ]
         # Facts settle choices, so those of one round give the terms their form for the next.
         for _ in range(2):
-            for equation in sorted(equations, key=lambda each: not is_linear(each.term)):
+            for equation in sorted(equations, key=lambda each: complexity(each.term)):
                 self.solve(self.of(equation.term) - equation.bound)
             facts = [fact for each in comparisons for fact in self.facts_of(each)]
             for atom, value in list(self.values.items()):
@@ -259,8 +251,10 @@ def unnegated(condition: Condition) -> Condition:
     return condition.inner if isinstance(condition, Not) else condition
 
 
-def is_linear(term: Term) -> bool:
-    return all(isinstance(part, Variable) for part, _ in linear_form(term)[1])
+def complexity(term: Term) -> tuple[bool, int]:
+    """An equation that is solved first decides the form of the others."""
+    is_linear = all(isinstance(part, Variable) for part, _ in linear_form(term)[1])
+    return not is_linear, isinstance(term, Remainder) and not isinstance(term.divisor, int)
 
 
 def is_equation(condition: Condition) -> bool:

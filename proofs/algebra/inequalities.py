@@ -80,6 +80,12 @@ class Inequalities:
             self.outcomes[claim] = None if is_proved else next(left, claim)
         return self.outcomes[claim]
 
+    def accept(self, claim: Polynomial) -> None:
+        """One that has been proved in another way."""
+        self.shown.add(claim.reduced())
+        self.failed.clear()
+        self.outcomes.clear()
+
     def proves(self, claim: Polynomial) -> bool:
         """With more effort, and with equations that define no atom."""
         if self.shows(claim, EFFORT):

@@ -80,6 +80,19 @@ class Excess(Leaf):
         return self.node - self.least.term
 
 
+class Multiple(Atom):
+    """How many units an atom is, where that is a whole number."""
+
+    def __init__(self, whole: Atom, unit: Polynomial) -> None:
+        ends = [-(-n // max(d, 1)) for n in (whole.low, whole.high) for d in (unit.low, unit.high)]
+        super().__init__(max(whole.level, unit.level), next(serials), min(ends), max(ends))
+        self.whole, self.unit = whole, unit
+
+    @property
+    def term(self) -> Int:
+        return divide(self.whole.term, self.unit.term)
+
+
 class Part(Atom):
     """A quotient or a remainder."""
 
@@ -98,7 +111,7 @@ class Part(Atom):
         return (remainder if self.is_remainder else divide)(self.dividend.term, self.divisor.term)
 
 
-leaf_of, excess_of = cache(Leaf), cache(Excess)
+leaf_of, excess_of, multiple_of = cache(Leaf), cache(Excess), cache(Multiple)
 
 
 @cache

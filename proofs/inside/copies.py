@@ -1,7 +1,7 @@
 """Proves that the rows of an operand get into the copy that an earlier launch makes of it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -13,11 +13,13 @@ from kernspec.proofs.algebra.unwrapping import unwrapped
 from kernspec.proofs.cpp.device.footprint import Threads
 from kernspec.proofs.inside.launches import Operand
 from kernspec.proofs.inside.locating import Locating, Stage, index
-from kernspec.proofs.inside.premises import lies_with, regions_of
+from kernspec.proofs.inside.premises import Premises, lies_with, regions_of
 from kernspec.proofs.inside.reaching import Reaching, Stuck, Target
 from kernspec.proofs.solving.encoding import GLANCING
 from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.spec.terms import Bool, Int, all_of, any_of, both, negate
+from kernspec.spec.terms.arithmetic import ADDRESS_LIKE
+from kernspec.spec.terms.cases import cases
 from kernspec.spec.terms.nodes import Choice
 
 outcomes: dict[object, bool] = {}  # many instances follow the same conversions
@@ -67,21 +69,32 @@ class Copies:
                     )
         return tensor
 
-    def unproved(self) -> Iterator[str]:
-        """Of the operands that have been asked for."""
-        tensors = self.locating.layout.tensors
+    def unproved(self, shared: Callable[[], Premises]) -> Iterator[str]:
+        """Of the operands that have been asked for. One proof mostly serves all instances."""
+        tensors, own = self.locating.layout.tensors, self.premises
         copied = {name: each for name, each in self.found.items() if each is not tensors[name]}
         sources = (tensors[name] for name in copied)
         terms = (term for each in sources for term in (each.address, *each.strides, *each.sizes))
-        # One proof serves all the instances that differ only in other things.
-        self.premises = self.premises.only_about(frozenset().union(*map(variables_in, terms)))
-        stages = tuple((each.when, each.threads()) for each in self.earlier if copied)
+        variables = frozenset().union(*map(variables_in, terms))
+
+        def has_proof(premises: Premises, source: Operand, copy: Operand) -> bool:
+            self.premises = premises.only_about(variables)
+            self.start, self.has_proof = cache(self._start), cache(self._has_proof)
+            regions = regions_of(copy.address) - self.locating.layout.operand_regions - {0}
+            stages = [each for each in self.earlier if each.regions & regions]
+            key = (
+                frozenset(self.premises.known),
+                source,
+                copy,
+                *((e.when, e.threads()) for e in stages),
+            )
+            if key not in outcomes:
+                outcomes[key] = self.is_copied(source, copy, stages)
+            return outcomes[key]
+
         for name, copy in copied.items():
-            if (
-                key := (frozenset(self.premises.known), tensors[name], copy, stages)
-            ) not in outcomes:
-                outcomes[key] = self.is_copied(tensors[name], copy)
-            yield from [name] * (not outcomes[key])
+            if not any(has_proof(each, tensors[name], copy) for each in (shared(), own)):
+                yield name
 
     def _has_proof(self, context: Context, claim: Bool) -> bool:
         return self.premises.new_cases().holds(context, claim)
@@ -104,45 +117,32 @@ class Copies:
         is_alike = all_of([twin.when, twin.address == pair.address, twin.place == pair.place])
         return pair, flat(index("block", count)), is_alike
 
-    def is_copied(self, source: Operand, copy: Operand) -> bool:
+    def is_copied(self, source: Operand, copy: Operand, stages: Sequence[Stage]) -> bool:
         premises, is_own = self.premises, source.type == copy.type
         pair, flat, is_flat = self.pairs(source, copy)
         context = premises.context(pair, pair.when, is_own)
         if not self.has_proof(context, pair.place + self.locating.byte == pair.address):
             return False
-        regions = regions_of(pair.place) - self.locating.layout.operand_regions
-        stages = [each for each in self.earlier if each.regions & regions]
-        followed = [(at, each.threads()) for at, each in enumerate(stages)]
-        given = [
-            (at, own)
-            for at, own in followed
-            if own and source.address in {*map(unwrapped, own.arguments)}
-        ]
-        # A view may be copied along with the tensor that it is a view of.
-        others, ways = (
-            [(at, own) for at, own in followed if own and at not in dict(given)],
-            [is_own],
-        )
-        for group in (given, others):
-            for at, threads in group:
-                reads = (
-                    lies_with(e.address, source.address) for e in threads.touches if not e.writes
-                )
-                way = all_of([stages[at].when, negate(is_own), any_of(reads)])
-                if group is others and (way := self.with_type(way, source)) is False:
-                    continue
+        ways, places = [is_own], list(cases(copy.address, ADDRESS_LIKE))
+        for at, stage in enumerate(stages):
+            if not (threads := stage.threads()):
+                continue
+            # A view may be copied along with the tensor that it is a view of.
+            reads = (lies_with(e.address, source.address) for e in threads.touches if not e.writes)
+            starts = {start for _, start in cases(self.start(stage), ADDRESS_LIKE)}
+            is_there = any_of(when for when, place in places if place in starts)
+            way = self.with_type(
+                all_of([stage.when, negate(is_own), any_of(reads), is_there]), source
+            )
+            if way is not False:
                 own = (
                     flat
                     if self.has_proof(premises.context(pair, pair.when, way), is_flat)
                     else pair
                 )
-                if self.copies(threads, source, own, way) and self.is_spared(
-                    own, way, stages[at + 1 :]
-                ):
-                    ways.append(way)
-            if premises.is_ruled_out(frozenset([source.when, *map(negate, ways)])):
-                return True
-        return False
+                is_done = self.copies(threads, source, own, way)
+                ways += [way] * (is_done and self.is_spared(own, way, stages[at + 1 :]))
+        return premises.is_ruled_out(frozenset([source.when, *map(negate, ways)]))
 
     def with_type(self, way: Bool, source: Operand) -> Bool:
         """With one type that the source can have that way. A view has no other, as a rule."""
@@ -153,12 +153,12 @@ class Copies:
 
     def copies(self, threads: Threads, source: Operand, pair: Pair, way: Bool) -> bool:
         """Whether the block that writes the place reads the byte."""
-        locating, cases = self.locating, self.premises.new_cases()
+        locating, splitting = self.locating, self.premises.new_cases()
 
         def attempt(context: Context) -> Obstacles:
             try:
                 target = locating.target(context, source, pair.address)
-                reaching = Reaching(context, cases, threads.threads)
+                reaching = Reaching(context, splitting, threads.threads)
                 writes = reaching.near(
                     [each for each in threads.touches if each.writes], pair.place
                 )
@@ -170,7 +170,7 @@ class Copies:
 
         about = (term for touch in threads.touches for term in (touch.address, touch.when))
         context = self.premises.context([*pair, *about], pair.when, way)
-        return cases.proves(context, attempt)
+        return splitting.proves(context, attempt)
 
     def is_spared(self, pair: Pair, way: Bool, later: Sequence[Stage]) -> bool:
         """Whether each later launch writes only beyond the place."""

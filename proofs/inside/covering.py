@@ -4,7 +4,7 @@ An output draws on all that its block reads, as in `coverage.py`. One launch may
 gathers partial results, and one before, which converts an operand.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from kernspec.proofs.inside.bounds import Doubt
 from kernspec.proofs.inside.copies import Copies
 from kernspec.proofs.inside.launches import Operand
 from kernspec.proofs.inside.locating import Locating, Stage, index
-from kernspec.proofs.inside.premises import regions_of
+from kernspec.proofs.inside.premises import Premises, regions_of
 from kernspec.proofs.inside.reaching import Reaching, Stuck, Target, Values, given
 from kernspec.proofs.inside.tensors import RESULT
 from kernspec.spec.dependence import Every, Rows
@@ -34,11 +34,18 @@ class Demand(NamedTuple):
 
 class Covering:
     def __init__(
-        self, locating: Locating, stages: Sequence[Stage], position: int, limits: Sequence[Variable]
+        self,
+        locating: Locating,
+        stages: Sequence[Stage],
+        position: int,
+        limits: Sequence[Variable],
+        shared: Callable[[], Premises],
     ) -> None:
-        """`position` is the launch's among the stages, and `limits` those on keys that it reads."""
+        """`position` is the launch's among the stages, and `limits` those on keys that it reads.
+        `shared` gives the premises that all instances have."""
         self.locating, self.layout, self.premises = locating, locating.layout, locating.premises
         self.stages, self.position, self.limits = stages, position, limits
+        self.shared = shared
         main = stages[position].threads()
         assert main
         self.main, self.copies = main, Copies(locating, stages[:position], main)
@@ -91,7 +98,7 @@ class Covering:
             context = self.premises.context([*about, *(s.when for s in self.stages)], demand.when)
             if not self.premises.cases.proves(context, partial(self.attempt, demand)):
                 yield Doubt(None, demand.what)
-        for name in self.copies.unproved():
+        for name in self.copies.unproved(self.shared):
             yield Doubt(None, f"a row of {name} may never get into its copy")
 
     def attempt(self, demand: Demand, context: Context) -> Obstacles:

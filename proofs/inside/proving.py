@@ -98,7 +98,7 @@ class Proving:
         self.layout = Layout(launching, subject.dependence)
         self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
         self.followed, self.known = cache(self._followed), cache(self._known)
-        self.may_be_idle = cache(self._may_be_idle)
+        self.may_be_idle, self.shared = cache(self._may_be_idle), cache(self._shared)
         self.done: set[tuple[Entered, str, int]] = set()  # with the rule and the card
         self.launched = launched_on(self.trace, len(self.cards))
         self.launches = list(self.trace.events(Entered))
@@ -262,7 +262,15 @@ class Proving:
         ]
         types = dict(self.subject.space.types)
         locating = Locating(self.layout, premises, types, self.code.spare_bytes)
-        return Covering(locating, stages, position, limits)
+        return Covering(
+            locating, stages, position, limits, partial(self.shared, family_of(entered), card)
+        )
+
+    def _shared(self, family: str, card: int) -> Premises:
+        """What holds at every launch of a family."""
+        own = (each for each in self.launches if family_of(each) == family)
+        known = (literals.true for each in own for _, literals in self.places(each, card))
+        return Premises(Literals(set.intersection(*known)), (), ())
 
     def stage(self, entered: Entered, card: int, distance: int) -> Threads | None:
         role = "" if distance == 0 else "earlier " if distance < 0 else "later "

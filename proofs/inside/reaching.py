@@ -7,6 +7,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -211,6 +212,11 @@ class Reaching:
         guesses = (number(-own.low), number(0), *(each * n for each in small for n in scales))
         least = tuple(e for e in guesses if self.context.inequalities.proves(rest - e))
         least += (rest,) * (not rest.top)
+        for each in small if rest.top and rest.low < -own.low else ():  # which counts whole blocks
+            ends = ((each + 1) * (1 << n) - 1 for n in range(own.low.bit_length(), 1, -1))
+            least += tuple(
+                islice((e for e in ends if self.context.inequalities.proves(rest - e)), 1)
+            )
         return (own, least) if least else None
 
 

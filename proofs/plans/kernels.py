@@ -113,6 +113,9 @@ class PlanKernels(DeviceCode):
     def follow_arguments(self) -> None:
         """They always are."""
 
+    def is_blockwise(self, type: int, filling: int) -> bool:
+        return False
+
     def launching(self, trace: Trace) -> Launching:
         return Launching(trace, next((each.operands for each in trace.events(Tensors)), {}))
 
