@@ -105,13 +105,13 @@ EDITS = [
 ]
 
 
-def with_every_edit(code):
+def with_every_edit(code, edits):
     """Of the kernel's source."""
-    for old in dict.fromkeys(old for _, old, _ in EDITS):
+    for old in dict.fromkeys(old for _, old, _ in edits):
         assert code.count(old) == 1, old
         code = code.replace(old, f"@{hash(old)}@")
-    for old in dict.fromkeys(old for _, old, _ in EDITS):
-        own = [(at, new) for at, (_, each, new) in enumerate(EDITS) if each == old]
+    for old in dict.fromkeys(old for _, old, _ in edits):
+        own = [(at, new) for at, (_, each, new) in enumerate(edits) if each == old]
         if old.startswith(" "):
             new = "".join(f"if constexpr (edit == {at}) {{ {new} }}\n" for at, new in own) + old
         else:
@@ -122,31 +122,37 @@ def with_every_edit(code):
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
+    only_f16 = changed("return decodes &&", "return decodes && K->type == GGML_TYPE_F16 &&")
+    return outcomes_on(numbered(tmp_path_factory.mktemp("edits"), EDITS, only_f16), PROVABLE)
+
+
+def numbered(folder, edits, *changes):
     tree = tree_with(
-        tmp_path_factory.mktemp("edits"),
-        changed(
-            "ggml_type type>\n__launch_bounds__", "ggml_type type, int edit>\n__launch_bounds__"
-        ),
+        folder,
+        changed("type>\n__launch_bounds__", "type, int edit>\n__launch_bounds__"),
         changed("ggml_type type> static void run", "ggml_type type, int edit> static void run"),
         changed("rows<head_size, type><<<", "rows<head_size, type, edit><<<"),
-        changed(
-            "(K->ne[0] == 64 || K->ne[0] == 128)", "K->ne[0] == 64 && K->type == GGML_TYPE_F16"
-        ),
+        changed("(K->ne[0] == 64 || K->ne[0] == 128)", "K->ne[0] == 64"),
+        *changes,
     )
     code = (tree / SELECTOR).read_text().partition("    const bool is_small")[0]
-    for at in range(1, len(EDITS)):
+    for at in range(1, len(edits)):
         run = f"run<64, GGML_TYPE_F16, {at}>(context, dst)"
         code += f"    if (ggml_cuda_info().multiprocessors == {at}) return {run};\n"
     (tree / SELECTOR).write_text(
-        with_every_edit(code) + "run<64, GGML_TYPE_F16, 0>(context, dst); }"
+        with_every_edit(code, edits) + "run<64, GGML_TYPE_F16, 0>(context, dst); }"
     )
-    rules = [each for each in RULES if each.scope == "kernel" and each.name in PROVABLE]
+    return tree
+
+
+def outcomes_on(tree, names):
+    rules = [each for each in RULES if each.scope == "kernel" and each.name in names]
     with next(open_target(tree).backends(cards_named(["sm_89"]), {}, 1)) as backend:
         inside, op = backend.inside(), "FLASH_ATTN_EXT"
         inside.code.follow_arguments()
         tally = Tally(op, backend.architectures, backend.file, math.inf)
         found = Proofs(inside, op, rules, "", tally, lambda *_: None).outcomes
-    return {rule: found[rule, "flash_attn_ext_rows", 0] for rule in PROVABLE}
+    return {rule: found[rule, "flash_attn_ext_rows", 0] for rule in names}
 
 
 @pytest.mark.parametrize("at", range(len(EDITS)))
@@ -157,3 +163,50 @@ def test_only_a_sound_instance_is_proved(outcomes, at):
     else:
         rules = PROVABLE if at < 3 else (READS, SCRATCH)
         assert all(name in outcomes[e].proved - outcomes[e].failures.keys() for e in rules)
+
+
+CONVERSION = """
+template <int edit> __global__ void widen(Tensor from, half *to) {
+    const int row = blockIdx.x, head = blockIdx.y, sequence = blockIdx.z;
+    const int64_t place = (int64_t(sequence) * gridDim.y + head) * gridDim.x + row;
+    to[place * 64 + threadIdx.x] = decode<GGML_TYPE_Q8_0, 1>(from.row(row, head, sequence), threadIdx.x);
+}
+
+template <int edit> static Tensor as_f16(Tensor from, ggml_type type, char *to) {
+    if (type == GGML_TYPE_F16) return from;
+    widen<edit><<<dim3(from.ne[1], from.ne[2], from.ne[3]), 64>>>(from, (half *) to);
+    from.data = to, from.nb[1] = 128, from.nb[2] = 128 * from.ne[1], from.nb[3] = from.nb[2] * from.ne[2];
+    return from;
+}
+
+bool attention_is_supported"""
+CONVERTING = """    Scratch copies{context.pool()};
+    copies.take(4 * ggml_nelements(K));
+    const Tensor keys = as_f16<edit>(described(K), K->type, (char *) copies.memory);
+    const Tensor values = as_f16<edit>(described(dst->src[2]), dst->src[2]->type, (char *) copies.memory + 2 * ggml_nelements(K));
+    const uint3 sizes"""
+CONVERSION_EDITS = [
+    (None, "2 * ggml_nelements(K)", "ggml_nelements(K) * 2"),
+    (ROWS, "2 * ggml_nelements(K)", "ggml_nelements(K) * 2 - 2 * K->ne[0]"),
+    (ROWS, "from.row(row, head, sequence)", "from.row(row, head, sequence % 32)"),
+    (ROWS, "dim3(from.ne[1], from.ne[2], from.ne[3])", "dim3(256, from.ne[2], from.ne[3])"),
+    (ROWS, "128 * from.ne[1]", "128 * (from.ne[1] / 2 * 2)"),
+    (None, "128 * from.ne[1]", "from.ne[1] * 128"),
+]
+
+
+def test_rows_are_followed_through_a_conversion(tmp_path):
+    tree = numbered(
+        tmp_path,
+        CONVERSION_EDITS,
+        changed("bool attention_is_supported", CONVERSION),
+        changed("    const uint3 sizes", CONVERTING),
+        changed("described(K), described(dst->src[2]), d", "keys, values, d"),
+    )
+    outcome = outcomes_on(tree, [ROWS])[ROWS]
+    names = [f"flash_attn_ext_rows<64, (ggml_type)1, {at}>" for at in range(len(CONVERSION_EDITS))]
+    reasons = [each in outcome.failures and outcome.failures[each].reason for each in names]
+    assert [each and "its copy" in each for each in reasons] == [
+        e[0] == ROWS for e in CONVERSION_EDITS
+    ]
+    assert outcome.proved == {names[0], names[-1]}
