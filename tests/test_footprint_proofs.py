@@ -169,13 +169,15 @@ CONVERSION = """
 template <int edit> __global__ void widen(Tensor from, half *to) {
     const int row = blockIdx.x, head = blockIdx.y, sequence = blockIdx.z;
     const int64_t place = (int64_t(sequence) * gridDim.y + head) * gridDim.x + row;
-    to[place * 64 + threadIdx.x] = decode<GGML_TYPE_Q8_0, 1>(from.row(row, head, sequence), threadIdx.x);
+    to[place * 64 + threadIdx.x] =
+        decode<GGML_TYPE_Q8_0, 1>(from.row(row, head, sequence), threadIdx.x);
 }
 
 template <int edit> static Tensor as_f16(Tensor from, ggml_type type, char *to) {
     if (type == GGML_TYPE_F16) return from;
     widen<edit><<<dim3(from.ne[1], from.ne[2], from.ne[3]), 64>>>(from, (half *) to);
-    from.data = to, from.nb[1] = 128, from.nb[2] = 128 * from.ne[1], from.nb[3] = from.nb[2] * from.ne[2];
+    from.data = to, from.nb[1] = 128, from.nb[2] = 128 * from.ne[1];
+    from.nb[3] = from.nb[2] * from.ne[2];
     return from;
 }
 
@@ -183,7 +185,8 @@ bool attention_is_supported"""
 CONVERTING = """    Scratch copies{context.pool()};
     copies.take(4 * ggml_nelements(K));
     const Tensor keys = as_f16<edit>(described(K), K->type, (char *) copies.memory);
-    const Tensor values = as_f16<edit>(described(dst->src[2]), dst->src[2]->type, (char *) copies.memory + 2 * ggml_nelements(K));
+    const Tensor values = as_f16<edit>(described(dst->src[2]), dst->src[2]->type,
+        (char *) copies.memory + 2 * ggml_nelements(K));
     const uint3 sizes"""
 CONVERSION_EDITS = [
     (None, "2 * ggml_nelements(K)", "ggml_nelements(K) * 2"),

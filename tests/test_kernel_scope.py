@@ -202,3 +202,23 @@ def test_a_target_whose_kernels_cannot_be_read_is_unknown():
 def test_a_rule_outside_the_scope_is_refused():
     with pytest.raises(InputError, match="rows-covered has no rule in the host scope"):
         kernspec.check(EXAMPLE, scope="host", rules=["rows-covered"])
+
+
+def test_a_fault_leaves_the_other_lines_of_its_kernel_decided(tmp_path, short_search):
+    tree = tree_with(
+        tmp_path,
+        changed("mask.row(query, head,", "mask.row(query + 1, head,"),
+        before(SELECTOR, "    sums[threadIdx.y", "if (k.ne[1] == 7777) sum += k.data[-1];"),
+    )
+    check = kernspec.check(tree, rules=["reads-in-bounds"], architectures=["sm_89"])
+    assert {(each.verdict, each.line) for each in check.results} == {
+        ("violated", place_of(tree, code)[1]) for code in ("query + 1", "7777")
+    }
+
+
+def test_a_domain_with_no_input_gets_no_proof(tmp_path):
+    where = "nb + kv < 9 and nb - kv > 9"
+    check = kernspec.check(
+        tree_with(tmp_path), rules=FOOTPRINTS, architectures=["sm_89"], where=where
+    )
+    assert {each.verdict for each in check.results} == {"not-applicable"}

@@ -28,9 +28,13 @@ Attempt = Callable[[Context], Obstacles]
 
 
 class Cases:
-    def __init__(self, is_impossible: Callable[[frozenset[Bool]], bool] = lambda _: False) -> None:
+    def __init__(
+        self,
+        is_impossible: Callable[[frozenset[Bool]], bool] = lambda _: False,
+        most: int = MOST_CASES,
+    ) -> None:
         """`is_impossible` has the last word on a case that cannot be proved."""
-        self.is_impossible, self.left = is_impossible, MOST_CASES
+        self.is_impossible, self.left = is_impossible, most
         self.successes = Counter[Table | Bool]()  # how often a split was the last that was needed
         self.end = Inequalities.work + MOST_WORK
 

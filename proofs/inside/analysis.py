@@ -15,7 +15,8 @@ from kernspec.proofs.comparison.sites import Sites
 from kernspec.proofs.inside.entries import DeviceCode, Entering
 from kernspec.proofs.inside.findings import Findings
 from kernspec.proofs.inside.footprints import Running
-from kernspec.proofs.inside.proving import Outcomes, Proving, is_provable
+from kernspec.proofs.inside.outcomes import Outcomes
+from kernspec.proofs.inside.proving import Proving, is_provable
 from kernspec.proofs.inside.searching import Search
 from kernspec.proofs.results import Check, Result
 from kernspec.proofs.solving.prover import Prover

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cache
 
 from kernspec.proofs.algebra.cases import Cases
@@ -34,6 +35,7 @@ from kernspec.spec.terms.nodes import Node, nodes_under
 # Terms that a condition may bring to a claim, to count as being about the same things.
 NEW_TERMS, NEW_TERMS_OF_A_DISJUNCTION = 5, 24
 MANY_DISJUNCTIONS = 16
+CASES_OF_A_DUTY = 6
 
 
 @cache
@@ -134,14 +136,16 @@ class Premises:
         kept.known = [each for each in self.known if variables_in(each) <= variables]
         return kept
 
-    def add_proved(self, guesses: Sequence[Guess], in_grid: Bool) -> None:
-        """Takes in the largest set of them that holds by induction."""
-        given, kept = self.more, list(guesses)
+    def inductive(self, guesses: Sequence[Guess], in_grid: Bool) -> list[Bool]:
+        """The facts of the largest set of them that holds by induction."""
+        kept, trial = list(guesses), copy(self)
 
         def does(duty: Duty, assumed: Iterable[Guess]) -> bool:
-            self.more, self.cases = [*given, *(each.fact for each in assumed)], self.new_cases()
-            context = self.context([duty.holds], duty.when, in_grid)
-            return context.rules_out(negate(duty.holds)) or self.cases.holds(context, duty.holds)
+            trial.more = [*self.more, *(each.fact for each in assumed)]
+            context = trial.context([duty.holds], duty.when, in_grid)
+            return context.rules_out(negate(duty.holds)) or Cases(most=CASES_OF_A_DUTY).holds(
+                context, duty.holds
+            )
 
         def holds(guess: Guess) -> bool:
             earlier = (each for each in kept if each.order < guess.order)
@@ -149,7 +153,7 @@ class Premises:
 
         while len(left := list(filter(holds, kept))) < len(kept):
             kept = left
-        self.more, self.cases = [*given, *(each.fact for each in kept)], self.new_cases()
+        return [each.fact for each in kept]
 
     def new_cases(self) -> Cases:
         return Cases(cache(self.is_ruled_out))

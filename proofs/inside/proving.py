@@ -6,8 +6,7 @@ from functools import cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
-from attrs import define, field
-
+from kernspec.impl.workers import Progress, run_all
 from kernspec.proofs.algebra.literals import Literals
 from kernspec.proofs.algebra.unwrapping import unwrapped
 from kernspec.proofs.cpp.device.facts import Facts
@@ -18,6 +17,7 @@ from kernspec.proofs.inside.covering import Covering
 from kernspec.proofs.inside.entries import DeviceCode, launched_on
 from kernspec.proofs.inside.launches import Entered, Launching
 from kernspec.proofs.inside.locating import Locating, Stage
+from kernspec.proofs.inside.outcomes import Failure, Outcome, Outcomes, line_of
 from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, literals_of, regions_of
 from kernspec.proofs.inside.stages import Chain, avoids, chains_to, facts_along, work_along
 from kernspec.proofs.results import OUT_OF_TIME
@@ -29,7 +29,7 @@ from kernspec.proofs.solving.space import ARCHITECTURE
 from kernspec.proofs.targets import Subject
 from kernspec.spec.rules import RULES, Rule
 from kernspec.spec.terms import Bool, Variable, all_of, both
-from kernspec.spec.trace import Frame, Location, Trace, without_template_arguments
+from kernspec.spec.trace import Frame, Location, without_template_arguments
 
 ROWS = "rows-covered"
 BOUNDS: dict[str, Callable[[Bounds], Iterator[Doubt]]] = {
@@ -40,46 +40,8 @@ BOUNDS: dict[str, Callable[[Bounds], Iterator[Doubt]]] = {
 PROVABLE = (*BOUNDS, ROWS)
 OTHER_WORK = "work that is no kernel"  # in place of a family's name
 MOST_CHAINS = 8  # of calls to one launch
+MANY_LAUNCHES = 60  # for which it pays to start more processes
 MOST_LEADS = 3  # for one family and rule
-
-
-Line = tuple[str, int]  # with its file
-
-
-def line_of(at: Location | None) -> Line | None:
-    return at and (at.file, at.line)
-
-
-class Failure(NamedTuple):
-    at: Location | None
-    reason: str
-    leads: tuple[tuple[Trace, Bool], ...] = ()  # conditions on inputs that may show a fault
-
-
-@define
-class Outcome:
-    """Of one rule for the instances of one template on one card."""
-
-    origin: Location | None = None
-    proved: set[str] = field(factory=set)  # at the launches that were tried
-    failures: dict[str, Failure] = field(factory=dict)
-    is_given_up: bool = False  # so that some instances were not tried
-    faulty: set[Line] = field(factory=set)  # where a run has broken the rule; no proof covers them
-
-    def reopen(self, faulty: Collection[Line]) -> bool:
-        """Forgets the failures that are faults, so that proofs can go on past them."""
-        new = set(faulty) - self.faulty
-        self.faulty |= new
-        left = {name: each for name, each in self.failures.items() if line_of(each.at) not in new}
-        has_changed, self.failures = len(left) < len(self.failures), left
-        self.is_given_up &= not has_changed
-        return has_changed
-
-    def has_no_proof(self, instance: str) -> bool:
-        return self.is_given_up or instance in self.failures
-
-
-Outcomes = dict[tuple[str, str, int], Outcome]  # by rule, family and card
 
 
 class Followed(NamedTuple):
@@ -99,6 +61,8 @@ class Proving:
         self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
         self.followed, self.known = cache(self._followed), cache(self._known)
         self.may_be_idle, self.shared = cache(self._may_be_idle), cache(self._shared)
+        self.inductive = cache(self._inductive)
+        self.inductions: set[tuple[str, str]] = set()  # families, with the rules that need them
         self.done: set[tuple[Entered, str, int]] = set()  # with the rule and the card
         self.launched = launched_on(self.trace, len(self.cards))
         self.launches = list(self.trace.events(Entered))
@@ -144,8 +108,38 @@ class Proving:
     ) -> None:
         if time.monotonic() < end:
             self.libraries[card].flatten(each.launch.kernel.name for each in launches)
+        if launches[MANY_LAUNCHES:] and self.libraries[card].workers > 1:
+            self.prove_side_by_side(launches, card, rules, end)
         for each in launches:
             self.prove(each, card, rules, time.monotonic() < end)
+
+    def prove_side_by_side(
+        self, launches: Sequence[Entered], card: int, rules: Collection[str], end: float
+    ) -> None:
+        """Terms cannot leave a process, so each only tells what it has proved."""
+        for each in self.subject.space.types.values() if ROWS in rules else ():
+            _ = each.quantized and self.code.spare_bytes(each.number)  # the workers share no pipe
+        names = list(dict.fromkeys(each.launch.kernel.name for each in launches))
+        workers = self.libraries[card].workers
+
+        def work(first: int, _: Progress) -> list[tuple[int, str]]:
+            own = set(names[first::workers])
+            for each in (each for each in launches if each.launch.kernel.name in own):
+                self.prove(each, card, rules, time.monotonic() < end)
+            return [
+                (at, r) for at, e in enumerate(launches) for r in rules if (e, r, card) in self.done
+            ]
+
+        jobs = {f"proof {each}": partial(work, each) for each in range(workers)}
+        for at, rule in chain(*run_all(jobs, lambda *_: None).values()):
+            self.note_proof(launches[at], rule, card)
+
+    def outcome(self, entered: Entered, rule: str, card: int) -> Outcome:
+        return self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
+
+    def note_proof(self, entered: Entered, rule: str, card: int) -> None:
+        self.outcome(entered, rule, card).proved.add(entered.launch.kernel.name)
+        self.done.add((entered, rule, card))
 
     def is_on(self, card: int) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], (card,))
@@ -190,30 +184,33 @@ class Proving:
         if isinstance(facts, Facts) and facts.is_stub and facts.trap != facts.origin:
             return  # every thread traps; a kernel that only does nothing leaves outputs unwritten
         for rule in self.open_rules(entered, card, rules):
-            outcome = self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
+            outcome = self.outcome(entered, rule, card)
             outcome.origin = facts.origin if isinstance(facts, Facts) else outcome.origin
             followed = self.followed(entered, card, "") if has_time else OUT_OF_TIME
             if isinstance(followed, str):
                 outcome.failures[name] = Failure(outcome.origin, followed)
-            elif doubts := list(islice(self.doubts(rule, entered, card, followed), MOST_LEADS)):
+            elif doubts := list(self.doubts(rule, entered, card, followed)):
                 at = followed.places.get(doubts[0].about) or outcome.origin
                 leads = tuple((self.trace, each.lead) for each in doubts)
                 outcome.failures[name] = Failure(at, doubts[0].reason, leads)
             else:
-                outcome.proved.add(name)
-                self.done.add((entered, rule, card))
+                self.note_proof(entered, rule, card)
 
     def doubts(self, rule: str, entered: Entered, card: int, followed: Followed) -> Iterator[Doubt]:
         """Those of the first place that has any."""
-        threads, lines = followed.threads, self.outcomes[rule, family_of(entered), card].faulty
+        threads, lines = followed.threads, self.outcome(entered, rule, card).faulty
         faulty = {each for each, at in followed.places.items() if line_of(at) in lines}
         for place, known in self.places(entered, card):
-            found: Iterator[Doubt]
-            premises = self.premises(known, entered, threads)
+            premises, key = self.premises(known, entered, threads), (family_of(entered), rule)
             if rule == ROWS:
                 found = islice(self.uncovered(entered, place, card, threads), 1)
             else:
-                found = BOUNDS[rule](Bounds(self.layout, entered, threads, premises, faulty))
+                bounds = Bounds(self.layout, entered, threads, premises, faulty)
+                if threads.guesses and (key in self.inductions or any(BOUNDS[rule](bounds))):
+                    self.inductions.add(key)
+                    premises.more += self.inductive(known, entered, threads)
+                    premises.cases = premises.new_cases()
+                found = islice(BOUNDS[rule](bounds), MOST_LEADS)
             if first := next(found, None):
                 premises.cases.give_up()  # further doubts are only leads
                 facts = all_of(premises.all)
@@ -222,9 +219,10 @@ class Proving:
 
     def premises(self, known: Literals, entered: Entered, threads: Threads) -> Premises:
         more = [*threads.invariants, *self.layout.contracts(entered, threads)]
-        premises = Premises(known, threads.arguments, more)
-        premises.add_proved(threads.guesses, threads.in_grid)
-        return premises
+        return Premises(known, threads.arguments, more)
+
+    def _inductive(self, known: Literals, entered: Entered, threads: Threads) -> list[Bool]:
+        return self.premises(known, entered, threads).inductive(threads.guesses, threads.in_grid)
 
     def uncovered(
         self, entered: Entered, place: tuple[Frame, int], card: int, threads: Threads

@@ -1,0 +1,47 @@
+"""What proofs have come to, for each rule, family of kernels and card."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from attrs import define, field
+
+from kernspec.spec.terms import Bool
+from kernspec.spec.trace import Location, Trace
+
+Line = tuple[str, int]  # with its file
+
+
+def line_of(at: Location | None) -> Line | None:
+    return at and (at.file, at.line)
+
+
+class Failure(NamedTuple):
+    at: Location | None
+    reason: str
+    leads: tuple[tuple[Trace, Bool], ...] = ()  # conditions on inputs that may show a fault
+
+
+@define
+class Outcome:
+    """Of one rule for the instances of one template on one card."""
+
+    origin: Location | None = None
+    proved: set[str] = field(factory=set)  # at the launches that were tried
+    failures: dict[str, Failure] = field(factory=dict)
+    is_given_up: bool = False  # so that some instances were not tried
+    faulty: set[Line] = field(factory=set)  # where a run has broken the rule; no proof covers them
+
+    def reopen(self, faulty: Collection[Line]) -> bool:
+        """Forgets the failures that are faults, so that proofs can go on past them."""
+        new = set(faulty) - self.faulty
+        self.faulty |= new
+        left = {name: each for name, each in self.failures.items() if line_of(each.at) not in new}
+        has_changed, self.failures = len(left) < len(self.failures), left
+        self.is_given_up &= not has_changed
+        return has_changed
+
+    def has_no_proof(self, instance: str) -> bool:
+        return self.is_given_up or instance in self.failures
+
+
+Outcomes = dict[tuple[str, str, int], Outcome]  # by rule, family and card
