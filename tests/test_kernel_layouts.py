@@ -104,14 +104,19 @@ def tree(tmp_path_factory):
     )
 
 
-@pytest.fixture(scope="module", params=["sm_89", "gfx942"])
-def cases(request, tree):
-    fields = {code: f"kv={keys}" for keys, code in enumerate(PROBES, 1)}
-    fields |= {e: e for e in ("kv=61", "kv=63", "kv=63,type_KV=q8_0", "kv=62,type_KV=q8_0")}
+def explained(tree, card, probes, more=()):
+    """Each of `more` is a case's own fields."""
+    fields = {code: f"kv={PROBES.index(code) + 1}" for code in probes} | {e: e for e in more}
     spelt = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,nb=1,{each})" for each in fields.values()]
     machine = {"multiprocessors": 1, "occupancy": 1}
-    found = kernspec.explain(tree, spelt, architecture=request.param, rules=RULE, machine=machine)
+    found = kernspec.explain(tree, spelt, architecture=card, rules=RULE, machine=machine)
     return dict(zip(fields, found.cases, strict=True))
+
+
+@pytest.fixture(scope="module")
+def cases(tree):
+    more = ("kv=61", "kv=63", "kv=63,type_KV=q8_0", "kv=62,type_KV=q8_0")
+    return explained(tree, "sm_89", PROBES, more)
 
 
 def test_copies_and_bit_tricks_raise_no_alarm(cases):
@@ -124,6 +129,13 @@ def test_a_number_that_is_used_as_another_kind_is_found(tree, cases):
         (fault,) = cases[code].faults
         assert says in fault.message
         assert (fault.file, fault.line) == place_of(tree, code)
+
+
+def test_amd_has_its_own_dot_and_matrix_instructions(tree):
+    probes = [code for code in PROBES if "DOT" in code or "MULTIPLY" in code]
+    found = {code: case.faults for code, case in explained(tree, "gfx942", probes).items()}
+    assert [len(found[code]) for code in probes] == [0, 0, 1, 1]
+    assert all(BUGGY[code] in found[code][0].message for code in probes[2:])
 
 
 def test_the_result_must_hold_its_own_type(tree, cases):

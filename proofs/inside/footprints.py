@@ -20,7 +20,7 @@ from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.recorder import plain_kernel
 from kernspec.proofs.inside.coverage import NOBODY, Block, Coverage, Gap, Touch
 from kernspec.proofs.inside.entries import DeviceCode, Entering
-from kernspec.proofs.inside.pairing import FILLING, Data, mismatch
+from kernspec.proofs.inside.pairing import FILLING, Data, Pairing
 from kernspec.proofs.inside.tensors import RESULT, Placed, buffers_of, placed_in, typed_operands
 from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.solving.run import Run
@@ -167,7 +167,7 @@ class Running(Entering):
             return saved.read_bytes() if is_whole and is_clean(seen) else None
 
         launches = [each.launch for each in blocks if each.launch]
-        if launches and (found := mismatch(tensors, factors, result_of)):
+        if launches and (found := Pairing(tensors, factors, result_of).mismatch()):
             main = self.main(launches)
             reads = (read for each in blocks if each.launch == main for read in each.reads)
             read = next((e for e in reads if region_of(e.start) == region_of(stored.address)), None)

@@ -37,42 +37,60 @@ def in_even_rows(tensor: Placed, chosen: Array) -> bytes | None:
     return filled(tensor, FILLING * ((np.arange(tensor.sizes[1]) % 2 == 0)[:, None] & chosen))
 
 
-def mismatch(
-    tensors: Mapping[str, Placed], factors: Factors, result_of: Callable[[Data], bytes | None]
-) -> Mismatch | None:
+class Pairing:
     """`result_of` runs the op, and gives the bytes of its result unless the run was cut short."""
-    stored, given, result = tensors[factors.stored], tensors[factors.given], tensors[RESULT]
-    are_apart = len({region_of(each.address) for each in tensors.values()}) == len(tensors)
-    if not are_apart or given.type.block > 1 or result.type.name != "f32":
-        return None
-    weighted = {tensors[each]: np.array(True) for each in factors.weighted}
-    uneven = FILLING + np.random.default_rng(0).integers(
-        4, size=given.sizes[0]
-    )  # so no sum cancels
 
-    def outputs(chosen: Array, others: Array) -> Array | None:
-        data = {each.address: in_even_rows(each, own) for each, own in weighted.items()}
-        data[stored.address] = in_even_rows(stored, chosen)
-        data[given.address] = filled(given, uneven * np.repeat(others, stored.type.block))
+    def __init__(
+        self,
+        tensors: Mapping[str, Placed],
+        factors: Factors,
+        result_of: Callable[[Data], bytes | None],
+    ) -> None:
+        self.tensors, self.factors, self.result_of = tensors, factors, result_of
+        self.stored, self.given = tensors[factors.stored], tensors[factors.given]
+        self.blocks = np.arange(self.stored.blocks[0])
+
+    def mismatch(self) -> Mismatch | None:
+        regions = {region_of(each.address) for each in self.tensors.values()}
+        is_plain = self.given.type.block == 1 and self.tensors[RESULT].type.name == "f32"
+        if len(regions) < len(self.tensors) or not is_plain:
+            return None
+        splits = [[at for at in self.blocks.tolist() if (at & e).bit_count() % 2] for e in SPLITS]
+        splits = list(filter(None, splits))
+        plain = self.outputs([], splits[0]) if splits else None
+        for split in splits if plain is not None else ():
+            # One plain result serves for all, but a finding must rest on the stored factor alone.
+            if differing(self.outputs(split, split), plain):
+                return self.narrowed(split, split, self.outputs([], split))
+        return None
+
+    def narrowed(self, blocks: list[int], split: list[int], plain: Array | None) -> Mismatch | None:
+        """To as few of the blocks as change an output."""
+        if not (output := differing(self.outputs(blocks, split), plain)):
+            return None
+        middle, size = len(blocks) // 2, self.stored.type.block
+        halves = (blocks[:middle], blocks[middle:]) if middle else ()
+        own = Mismatch(output, range(blocks[0] * size, (blocks[-1] + 1) * size))
+        return next(filter(None, (self.narrowed(each, split, plain) for each in halves)), own)
+
+    def outputs(self, blocks: list[int], split: list[int]) -> Array | None:
+        """With values in these blocks of the stored factor, and outside the split in the other."""
+        stored, given, result = self.stored, self.given, self.tensors[RESULT]
+        weighted = (self.tensors[each] for each in self.factors.weighted)
+        data = {each.address: in_even_rows(each, np.array(True)) for each in weighted}
+        data[stored.address] = in_even_rows(stored, np.isin(self.blocks, blocks))
+        has_values = np.repeat(~np.isin(self.blocks, split), stored.type.block)
+        uneven = np.random.default_rng(0).integers(4, size=len(has_values))  # so no sum cancels
+        data[given.address] = filled(given, (FILLING + uneven) * has_values)
         whole = {address: own for address, own in data.items() if own}
-        if len(whole) < len(data) or (made := result_of(whole)) is None:
+        if len(whole) < len(data) or (made := self.result_of(whole)) is None:
             return None
         return np.asarray(np.frombuffer(made, np.uint8)[result.byte_offsets()].view(np.float32))
 
-    indices = range(stored.blocks[0])
-    splits = [np.array([(at & bits).bit_count() % 2 == 1 for at in indices]) for bits in SPLITS]
-    splits = [each for each in splits if each.any()]
-    plain = outputs(np.zeros_like(splits[0]), ~splits[0]) if splits else None
 
-    def changed_by(blocks: Array, chosen: Array) -> Mismatch | None:
-        """Narrowed down to as few of the blocks as change an output."""
-        if plain is None or (seen := outputs(np.isin(indices, blocks), ~chosen)) is None:
-            return None
-        if not (differs := (seen != plain) & np.isfinite(seen) & np.isfinite(plain)).any():
-            return None
-        halves = np.array_split(blocks, 2) if len(blocks) > 1 else ()
-        start, end = (stored.type.block * int(each) for each in (blocks[0], blocks[-1] + 1))
-        own = Mismatch(tuple(np.argwhere(differs)[0, 3::-1].tolist()), range(start, end))
-        return next(filter(None, (changed_by(each, chosen) for each in halves)), own)
-
-    return next(filter(None, (changed_by(np.flatnonzero(each), each) for each in splits)), None)
+def differing(one: Array | None, other: Array | None) -> tuple[int, ...]:
+    """The first output that is finite in both and not the same, if any."""
+    if one is None or other is None:
+        return ()
+    found = np.argwhere((one != other) & np.isfinite(one) & np.isfinite(other))
+    return tuple(found[:1, 3::-1].ravel().tolist())
