@@ -183,6 +183,7 @@ def preprocessor_options(language: str, flags: Flags) -> list[str]:
         # Only clang's CUDA mode defines __CUDA__: neither nvcc nor a HIP compiler does.
         options += ["-U__CUDA__", "-include", str(STANDINS / "cuda_runtime.h")]
         options += [f"-D{define}" for define in VENDOR_DEFINES[flags.vendor or "cuda"]]
+        options += ["-U__CUDA_ARCH_LIST__"] * (flags.vendor == "hip")  # that mode says 520
     elif flags.vendor == "hip":
         options.append("-D__HIP_PLATFORM_AMD__")
     if language != "c":

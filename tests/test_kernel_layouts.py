@@ -17,6 +17,9 @@ template <class To, class From> __device__ To as(From from) {
     memcpy(&to, &from, sizeof to);
     return to;
 }
+#if defined(__HIP_PLATFORM_AMD__) && defined(__CUDA_ARCH_LIST__)
+#error "with this, ggml takes an AMD card for one that is too old for MMQ"
+#endif
 #ifdef __AMDGCN__
 typedef _Float16 Halves __attribute__((ext_vector_type(4)));
 typedef float Floats __attribute__((ext_vector_type(4)));
