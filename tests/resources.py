@@ -1,7 +1,6 @@
 """What a compiled kernel takes of a multiprocessor, read from the compiler's own output."""
 
 import io
-import re
 import struct
 from typing import NamedTuple
 
@@ -55,15 +54,7 @@ def _nvidia(instance, threads, dynamic):
 
 
 def _amd(instance, threads, dynamic):
-    text = offline.amd_assembly(instance)
-
-    def fact(name):
-        return int(re.findall(rf"{name}:\s+(\d+)", text)[-1])
-
-    assert fact(".wavefront_size") == instance.kernel.warp_size
-    shared = fact(".group_segment_fixed_size") + dynamic
-    # A CDNA compute unit and an RDNA workgroup processor have four SIMDs; the latter has 128 KiB.
-    memory = (128 if instance.architecture.major >= 10 else 64) * 1024
-    waves = threads // instance.kernel.warp_size
-    blocks = min(4 * fact("; Occupancy") // waves, memory // max(shared, 1))
-    return Resources(fact(".vgpr_count"), fact(".private_segment_fixed_size"), shared, blocks)
+    usage = offline.amd_assembly(instance).usage()
+    assert usage.warp_size == instance.kernel.warp_size
+    blocks = usage.blocks(instance.architecture, threads, dynamic)
+    return Resources(usage.vector_registers, usage.scratch, usage.static_shared + dynamic, blocks)

@@ -58,7 +58,7 @@ def test_attention_fits(card):
 
 def test_q4_k_on_gfx1151_loads_128_bits_at_a_time_ahead_of_a_barrier():
     launch = matvec("gfx1151", Q4_K, 1).launches[-1]
-    text = offline.amd_assembly(instance_of(launch, ARCHITECTURES["gfx1151"]))
+    text = offline.amd_assembly(instance_of(launch, ARCHITECTURES["gfx1151"])).text
     before, after = text.split("sched_barrier")
     loads = re.findall(r"global_load_(\w+)", before)
     # In each of four steps: two rows' headers and codes, and two runs with their scales and sums.

@@ -41,6 +41,7 @@ ROW_SUMS = op("ROW_SUMS", rows=size(1, 2**16), columns=size(1, 2**20, ordinary=2
     ROW_SUMS,
     arguments=lambda rows, columns: {"x": dense(F32, rows, columns)},
     reference=lambda x: x.sum(axis=1),
+    needs=["x"],
 )
 def row_sums(device, x):
     rows, columns = x.shape

@@ -56,4 +56,6 @@ def source_of(instance: Instance, text: str, for_machine: bool = False) -> PlanS
         arguments=("-mwavefrontsize64",) * is_wide,
     )
     made = device_source(file, flags, card, for_machine=for_machine)
-    return PlanSource(made.name, made.text, made.options, made.included, has_host_code=False)
+    return PlanSource(
+        instance.kernel.file, made.text, made.options, made.included, has_host_code=False
+    )

@@ -95,6 +95,9 @@ def proofs_of(
         for trace in lifted.traces[1:]:
             proving = Proving(subject, backend.code, backend.code.launching(trace), outcomes)
             proving.run(names, end, partial(progress, "proving what kernels touch"))
+    for (_, family, card), outcome in outcomes.items():
+        is_left_out = backend.code.left_out(backend.architectures[card], family)
+        outcome.is_given_up |= bool(is_left_out) and family in outcome.failures
     return outcomes
 
 

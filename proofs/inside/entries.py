@@ -51,7 +51,7 @@ class DeviceCode(ABC):
     def assumptions(self, subjects: Sequence[Subject]) -> Iterator[str]:
         """`subjects` are those whose footprints were checked."""
 
-    def left_out(self, library: Library, name: str) -> str:
+    def left_out(self, card: Architecture, name: str) -> str:
         """Why an instance is not compiled just for its facts, if it is not."""
         return ""
 
@@ -183,7 +183,9 @@ class Entering(Subject):
     def through(self, run: Run) -> Run:
         card = run.point[ARCHITECTURE]
         library, names = self.libraries[card], [e.kernel.name for e in run.trace.events(Launch)]
-        left_out = {name: self.code.left_out(library, name) for name in names}
+        left_out = {
+            name: self.code.left_out(self.space.architectures[card], name) for name in names
+        }
         facts = left_out | library.facts(name for name in names if not left_out[name])
 
         def steps() -> Iterator[tuple[Step, tuple[Location, ...]]]:

@@ -36,6 +36,8 @@ class Launches:
 
     def add(self, run: Run, case: Callable[[], str]) -> None:
         for launch in run.trace.events(Launch):
+            if self.backend.code.left_out(self.card, launch.kernel.name):
+                continue
             x, y, z = map(low, launch.block)
             own = self.found.setdefault(launch.kernel.name, {})
             if x * y * z > 0:
@@ -63,6 +65,10 @@ class Launches:
         for trace in lifted.traces:
             prover, goals = Prover(trace, searcher), goals_of(trace, [nothing_is_launched])
             names = {each.kernel.name for each in trace.events(Launch)}
+            for name in sorted(names):
+                if reason := self.backend.code.left_out(self.card, name):
+                    self.doubts.append(f"{name} is not compiled: {reason}")
+                    names.remove(name)
             for done, (goal, occasions) in enumerate(goals.items()):
                 progress("finding a case for each kernel", done / len(goals))
                 if goal.kind == "breaks" and goal.text in names and prover.decide(goal, occasions):

@@ -165,7 +165,8 @@ class Describer:
             given = tuple(self.number_of(self.operands[name]) for name in "kv" if is_vec)
             for inner, function in each(kernel.function, outer):
                 plain = all(isinstance(word, int | BlockFormat) for word in kernel.template)
-                name = kernel.name if plain and function is kernel.function else str(function)
+                name = function if type(function) is str else "a kernel"
+                name = kernel.name if plain and name is kernel.function else name
                 described = Kernel(name, family, number(kernel.head_size), decoded)
                 self.add(inner, at, Launch(described, grid, block, shared, limits, given))
 

@@ -10,8 +10,9 @@ from attrs import evolve
 from kernspec.impl.dispatch.declaration import Dispatcher
 from kernspec.proofs.cpp.symbolic.memory import Contents
 from kernspec.proofs.inside.launches import Entered
+from kernspec.proofs.plans.describing import KernelDescriber, laid_out
 from kernspec.proofs.plans.kernels import PlanKernels
-from kernspec.proofs.plans.launches import KernelDescriber, Pending, Tensors, laid_out
+from kernspec.proofs.plans.launches import Pending, Tensors
 from kernspec.proofs.plans.target import ASSUMPTIONS, PlanBackend, PlanSubject
 from kernspec.proofs.plans.variants import IsPossible, TooMany, Variant, variants
 from kernspec.proofs.python import tracing
@@ -30,7 +31,6 @@ from kernspec.spec.trace import Frame, Kernel, Step, Trace, without_template_arg
 
 MOST_INSTANCES = 200  # of one template on one card
 TOO_MANY = f"it has too many instances here: --where must narrow them to {MOST_INSTANCES}"
-SOURCES = (".py", ".cu", ".cuh")
 
 
 class KernelSubject(PlanSubject):
@@ -86,7 +86,7 @@ class KernelSubject(PlanSubject):
             if isinstance(step.what, Pending) and found[position] is None:
                 launch = step.what.launch
                 self.main |= {launch.kernel.name} if step.what.is_main else set()
-                self.code.library(card).known[launch.kernel.name] = TOO_MANY
+                self.code.leave_out(card, launch.kernel.name, TOO_MANY)
                 entered = Entered(launch, Contents(0, {}, None), ())
                 steps += (step._replace(what=each) for each in (launch, entered))
             else:
@@ -146,8 +146,7 @@ class KernelBackend(PlanBackend):
         formats = tuple(dict.fromkeys((*own, *FORMATS.values())))
         alike = {name: evolve(each, formats=formats) for name, each in dispatchers.items()}
         super().__init__(alike, cards, home)
-        files = sorted(each for each in home.glob("*") if each.suffix in SOURCES and each.is_file())
-        self.code = PlanKernels(formats, files)
+        self.code = PlanKernels(formats, home)
         self.subject = cache(self.subject)  # type: ignore[method-assign]
 
     def __exit__(self, *_: object) -> None:

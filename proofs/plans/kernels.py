@@ -1,7 +1,8 @@
 """The device side of Python dispatchers."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from kernspec.impl.assembly import Assembly
 from kernspec.impl.clang import STANDINS, CompileError
 from kernspec.impl.device_side import DeviceSource
+from kernspec.impl.dispatch.interface import Kernel
 from kernspec.impl.runners.device_side import source_of
 from kernspec.impl.runners.instances import KERNELS, Instance
 from kernspec.impl.runners.offline import amd_assembly
@@ -30,6 +32,7 @@ from kernspec.spec.trace import Location, Trace, without_template_arguments
 
 PLUMBING = (str(KERNELS / "platform"), str(KERNELS / "plain"), str(STANDINS))
 NO_PAYLOAD = (Meaning.RESERVED, Meaning.SUM_OF_INPUTS, Meaning.SUM_OF_DECODED)
+SOURCES = (".py", ".cu", ".cuh")
 LARGEST_BUFFER = 1 << 40  # bytes, that a run maps
 
 
@@ -46,9 +49,10 @@ def spare_bytes(format: BlockFormat) -> Iterator[int]:
 
 
 class PlanKernels(DeviceCode):
-    def __init__(self, formats: Sequence[BlockFormat], files: Iterable[Path]) -> None:
-        """The text of an ordinary kernel is looked for in `files`, so that findings name them."""
-        self.formats, self.files = formats, list(files)
+    def __init__(self, formats: Sequence[BlockFormat], folder: Path) -> None:
+        """The text of an ordinary kernel is looked for in `folder`, so that findings name them."""
+        self.formats, self.folder = formats, folder
+        self.reasons: dict[tuple[Architecture, str], str] = {}
         self.instances: dict[tuple[Architecture, str], Instance] = {}
         self.libraries: dict[Architecture, Library] = {}
         self.sources: dict[object, DeviceSource] = {}
@@ -69,9 +73,13 @@ class PlanKernels(DeviceCode):
             self.libraries[card] = Library(partial(self.homes, card), is_hidden, workers)
         return self.libraries[card]
 
-    def left_out(self, library: Library, name: str) -> str:
-        reason = library.known.get(without_template_arguments(name))
-        return reason if isinstance(reason, str) and name not in library.known else ""
+    def leave_out(self, card: Architecture, family: str, reason: str) -> None:
+        """A symbolic trace then launches the template itself, in place of its instances."""
+        self.library(card).known[family] = self.reasons[card, family] = reason
+
+    def left_out(self, card: Architecture, name: str) -> str:
+        is_known = (card, name) in self.instances and name in self.library(card).known
+        return "" if is_known else self.reasons.get((card, without_template_arguments(name)), "")
 
     def homes(self, card: Architecture, name: str) -> list[Home]:
         if (instance := self.instances.get((card, name))) is None:
@@ -86,16 +94,18 @@ class PlanKernels(DeviceCode):
         kernel = instance.kernel
         key = (kernel.file, kernel.source, instance.warp_size, instance.architecture, for_machine)
         if key not in self.sources:
-            text = instance.text(*self.place_of(kernel.source) or (kernel.file, 1))
+            text = instance.text(*self.place_of(kernel))
             self.sources[key] = source_of(instance, text, for_machine)
         return Home(self.sources[key], f"{instance.assertions}\n{instance.function}")
 
-    def place_of(self, source: str) -> tuple[str, int] | None:
-        for file in self.files if source else ():
-            before, found, _ = file.read_text(errors="replace").partition(source)
-            if found:
-                return str(file), before.count("\n") + 1
-        return None
+    def place_of(self, kernel: Kernel) -> tuple[str, int]:
+        files = sorted(self.folder.iterdir()) if kernel.source else ()
+        for file in (each for each in files if each.suffix in SOURCES and each.is_file()):
+            with suppress(OSError):
+                before, found, _ = file.read_text(errors="replace").partition(kernel.source)
+                if found:
+                    return str(file), before.count("\n") + 1
+        return str(self.folder / kernel.file), 1
 
     def assembly(self, card: Architecture, name: str) -> Assembly:
         if not (instance := self.instances[card, name]).kernel.source:
@@ -108,7 +118,7 @@ class PlanKernels(DeviceCode):
             own = each.dependence
             if own.rows is Dependence().rows and not own.wholly:
                 name = each.space.op.name
-                yield f"{name} names no operand that it needs, so rows-covered is about its output."
+                yield f"{name} declares no `needs`, so rows-covered is only about its output."
 
     def follow_arguments(self) -> None:
         """They always are."""

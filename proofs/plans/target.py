@@ -133,7 +133,10 @@ class PlanBackend(Backend):
             self.device_side.host.__exit__()
 
     def file(self, location: Location | None) -> str:
-        path = Path(location.file if location else __file__).resolve()
+        """What has no place of its own is put down to the dispatchers."""
+        codes = (getattr(each.function, "__code__", None) for each in self.dispatchers.values())
+        files = [os.path.realpath(each.co_filename) for each in codes if each] or [__file__]
+        path = Path((location and location.file) or os.path.commonpath(files)).resolve()
         if path.is_relative_to(PACKAGE / "impl") or path.is_relative_to(PACKAGE / "proofs"):
             return str(path.relative_to(PACKAGE))
         return os.path.relpath(path, self.home)

@@ -50,7 +50,9 @@ def deciding(known: Node, value: int) -> Callable[[Any], Any]:
 
 def decided(word: Any, change: Callable[[Any], Any]) -> Any:
     if type(word) is OneOf:
-        return one_of((change(when), each) for when, each in word.alternatives)
+        options = [(change(when), each) for when, each in word.alternatives]
+        chosen = one_of([each for each in options if each[0] is True][:1] or options)
+        return chosen if type(chosen) is OneOf else decided(chosen, change)
     if type(word) is Number or type(word) is Truth:
         return lifted(change(word.term if type(word) is Number else word.condition))
     return word

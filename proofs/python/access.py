@@ -1,9 +1,11 @@
 """Items, iteration and text, on values of which some may be symbolic."""
 
+import math
 import operator
 from collections.abc import Callable
 from enum import EnumType
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from kernspec.proofs.python.joining import for_each, value_by_value
@@ -20,12 +22,15 @@ from kernspec.proofs.python.values import (
     Text,
     Truth,
     alternatives,
+    has_few_values,
     picked,
     settled,
 )
 from kernspec.spec.terms import low, negate
+from kernspec.spec.terms.cases import cases
 
 CONVERSIONS: dict[int, Callable[[object], str]] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+FEW_CHOICES, FEW_TEXTS = 8, 64  # of one number, and of a whole text that stays exact
 EXAMPLES = {Number: 0, Truth: False, Real: 0.0, Text: ""}  # to try a format on
 
 
@@ -90,6 +95,12 @@ def subject(value: Any) -> Any:
     return value
 
 
+def has_few_choices(value: Any) -> bool:
+    if type(value) is Number and has_few_values(value.term):
+        return len(list(islice(cases(value.term), FEW_CHOICES + 1))) <= FEW_CHOICES
+    return type(value) is Truth
+
+
 def formatted(value: Any, conversion: int, specification: Any) -> Any:
     """One field of an f-string."""
     specification = settled(specification, "a format made of")
@@ -98,6 +109,9 @@ def formatted(value: Any, conversion: int, specification: Any) -> Any:
         return format(shown, specification)
     if type(value) is OneOf:
         return for_each(formatted, value, conversion, specification)
+    if has_few_choices(value):
+        spell = partial(formatted, conversion=conversion, specification=specification)
+        return value_by_value("text made of", spell, value)
     if specification.endswith("c"):
         raise Untraceable("a character made of a symbolic value")
     format("" if conversion in CONVERSIONS else EXAMPLES.get(type(value), ()), specification)
@@ -112,6 +126,7 @@ def text(*pieces: Any) -> Any:
     options = [option for piece in choices for _, option in alternatives(piece)]
     if not all(type(option) in (str, Text) for option in options):
         raise Untraceable("a join of things that may not be texts")
-    if len(choices) == 1 and all(type(option) is str for option in options):
+    is_few = len(choices) == 1 or math.prod(len(alternatives(e)) for e in choices) <= FEW_TEXTS
+    if is_few and all(type(option) is str for option in options):
         return for_each(text, *pieces)
     return Text()

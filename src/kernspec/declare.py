@@ -24,7 +24,8 @@ from kernspec.impl.dispatch.interface import (
 from kernspec.impl.dispatch.launchers import Launcher
 from kernspec.impl.dispatch.plain import Use, kernel, launch, reads, updates, writes
 from kernspec.spec import trace
-from kernspec.spec.errors import InputError
+from kernspec.spec.dependence import Dependence
+from kernspec.spec.errors import InputError, known
 from kernspec.spec.formats import BF16, F16, F32, FORMATS, I32, BlockFormat
 from kernspec.spec.formats.vocabulary import Fit, Meaning, Numbers, Plane
 from kernspec.spec.ops.vocabulary import LARGEST_FLOAT, Op, Parameter, Shape, float_bits
@@ -132,16 +133,20 @@ def dispatcher(
     arguments: Arguments,
     reference: Callable[..., Any] | None = None,
     tolerance: float = TOLERANCE,
+    needs: Iterable[str] = (),
 ) -> Callable[[Callable[..., Plan]], Dispatcher]:
     """Declares a function from a `Device` and the arguments to a `Plan`.
 
     `arguments` goes from the op's parameters to those arguments, both by name. `reference` takes
     any of them, with float64 arrays for operands, and gives the result that `fuzz` expects.
+    `needs` names the operands of which every value counts, so that `rows-covered` has them read.
     """
     semantics = _semantics(reference, tolerance)
     examples = _examples(op, arguments)
     operands, formats = tuple(examples), _formats(examples)
-    return partial(Dispatcher, op, arguments, operands, formats=formats, semantics=semantics)
+    whole = tuple(known("operand", each, operands) for each in needs)
+    declared = partial(Dispatcher, op, arguments, operands, formats=formats, semantics=semantics)
+    return partial(declared, dependence=Dependence(operands, wholly=whole))
 
 
 def launcher(

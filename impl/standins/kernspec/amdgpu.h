@@ -1,5 +1,5 @@
 // What device.h declares, as AMD's instructions, for compiling kernels to machine code.
-// That code is only measured, never run: the maths costs about what ROCm's does, and is less exact.
+// That code is only measured, never run: its maths is shorter than ROCm's, and less exact.
 #pragma once
 
 #undef __forceinline__
@@ -49,14 +49,12 @@ KERNSPEC_DEVICE int kernspec_barrier(int vote) {
     return votes;
 }
 
-#define KERNSPEC_MATHS(name, parameters, ...) extern "C" KERNSPEC_INLINE float name parameters { return __VA_ARGS__; }
-#define KERNSPEC_UNARY(name) KERNSPEC_MATHS(name, (float x), __builtin_##name(x))
-#define KERNSPEC_BINARY(name) KERNSPEC_MATHS(name, (float x, float y), __builtin_##name(x, y))
-KERNSPEC_UNARY(expf) KERNSPEC_UNARY(exp2f) KERNSPEC_UNARY(logf) KERNSPEC_UNARY(log2f) KERNSPEC_UNARY(sqrtf)
-KERNSPEC_UNARY(sinf) KERNSPEC_UNARY(cosf) KERNSPEC_UNARY(fabsf) KERNSPEC_UNARY(floorf) KERNSPEC_UNARY(ceilf)
-KERNSPEC_UNARY(roundf) KERNSPEC_UNARY(rintf) KERNSPEC_UNARY(truncf)
-KERNSPEC_BINARY(fmaxf) KERNSPEC_BINARY(fminf) KERNSPEC_BINARY(copysignf)
-KERNSPEC_MATHS(fmaf, (float x, float y, float z), __builtin_fmaf(x, y, z))
-KERNSPEC_MATHS(ldexpf, (float x, int power), __builtin_ldexpf(x, power))
-KERNSPEC_MATHS(powf, (float x, float y), exp2f(y * log2f(x)))
-KERNSPEC_MATHS(tanhf, (float x), 1 - 2 / (expf(2 * x) + 1))
+// The back end has instructions for the other common functions.
+KERNSPEC_INLINE float kernspec_tanhf(float x) { return 1 - 2 / (expf(2 * x) + 1); }
+KERNSPEC_INLINE float kernspec_expm1f(float x) { return expf(x) - 1; }
+KERNSPEC_INLINE float kernspec_log1pf(float x) { return logf(1 + x); }
+KERNSPEC_INLINE float kernspec_erff(float x) { return kernspec_tanhf(x * (1.128f + 0.101f * x * x)); }
+#define tanhf kernspec_tanhf
+#define expm1f kernspec_expm1f
+#define log1pf kernspec_log1pf
+#define erff kernspec_erff

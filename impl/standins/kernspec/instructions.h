@@ -60,6 +60,11 @@ KERNSPEC_PTX(prmt_b32_0_1_2_3, unsigned low, unsigned high, unsigned selector) {
 }
 // An operand that is also the result comes last.
 KERNSPEC_PTX(lop3_b32_0_0_1_2_0x6A, unsigned b, unsigned c, unsigned a) { return (a & b) ^ c; }
+KERNSPEC_PTX(cp_async_cg_shared_global_0_1_16_2, unsigned to, const char *from, int size) {
+    alignas(16) char chunk[16] = {};
+    __builtin_memcpy(chunk, from, size);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(chunk));
+}
 KERNSPEC_PTX(cp_async_bulk_prefetch_L2_global_0_1, const void *, int) {}
 
 #endif
