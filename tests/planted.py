@@ -19,6 +19,7 @@ class Bug(NamedTuple):
     old: str  # occurs exactly once
     new: str
     rule: str = ""  # that `check` finds broken, if it can see the bug
+    where: str = ""  # narrows the kernel scope to instances that have it
 
 
 ATTENTION, MATVEC, CONVERT = "FLASH_ATTN_EXT", "MUL_MAT", "CPY"
@@ -79,8 +80,10 @@ VEC, TILE, COMBINE = (f"kernels/attention_{name}.cu" for name in ("vec", "tile",
 MMA, DOT, CONVERTER = "kernels/attention_mma.cu", "kernels/matvec_dot.cu", "kernels/convert.cu"
 LOOP, SOFTMAX = "kernels/attention/portable.cuh", "kernels/attention/softmax.cuh"
 INCIDENT_2, INCIDENT_3 = "incident 2: x4 stores Σx", "incident 3: eight scheduled, four decoded"
+ONE_VEC = "hsk == 128 and route == vec and nb == 1 and gqa == 1 and logit_softcap == 0"
+ONE_DOT = "type_a == q4_0 and type_b == q8_1 and n == 1"
 
-# The prover does not look into kernels, so these are for the fuzzer.
+# The fuzzer finds all of these, and the kernel scope those that have a rule.
 KERNEL_BUGS = {
     INCIDENT_2: Bug(
         MATVEC,
@@ -94,15 +97,22 @@ KERNEL_BUGS = {
         "decode<V>(other_row, 4 * piece, second);",
         "if (!V::rotated) decode<V>(other_row, 4 * piece, second);"
         " else for (float& each : second) each = 0;",
+        "rows-covered",
+        f"type_K == turbo4 and type_V == turbo3 and {ONE_VEC}",
     ),
     "overrun: VEC reads keys past the end": Bug(
-        ATTENTION, VEC, "return least(key, work.a.keys - 1);", "return key;"
+        ATTENTION,
+        VEC,
+        "return least(key, work.a.keys - 1);",
+        "return key;",
+        "reads-in-bounds",
+        f"type_K == q4_0 and type_V == q4_0 and {ONE_VEC}",
     ),
     "overrun: the last row of the weights has a partner": Bug(
-        MATVEC, DOT, "i64(least(row + 1, p.rows - 1))", "i64(row + 1)"
+        MATVEC, DOT, "i64(least(row + 1, p.rows - 1))", "i64(row + 1)", "reads-in-bounds", ONE_DOT
     ),
     "overrun: an odd last row writes its partner": Bug(
-        MATVEC, DOT, "!p.gate && row + 1 < p.rows", "!p.gate"
+        MATVEC, DOT, "!p.gate && row + 1 < p.rows", "!p.gate", "scratch-reserved", ONE_DOT
     ),
     "overrun: TILE gathers past a short row": Bug(
         ATTENTION, TILE, "if (position >= V_SIZE) break;", ""
@@ -113,7 +123,12 @@ KERNEL_BUGS = {
     "tail: MMA counts keys past the end": Bug(ATTENTION, MMA, "present > 8 ?", "present > 7 ?"),
     "tail: the last piece of a row counts twice": Bug(MATVEC, DOT, "real ? term : 0.0f", "term"),
     "tail: a short last share is written whole": Bug(
-        CONVERT, CONVERTER, "? SHARE : c.length - share.first;", "? SHARE : SHARE;"
+        CONVERT,
+        CONVERTER,
+        "? SHARE : c.length - share.first;",
+        "? SHARE : SHARE;",
+        "scratch-reserved",
+        "type_src == f32 and type_dst == f16",
     ),
     "barrier: none between the weights and their use": Bug(
         ATTENTION,

@@ -48,23 +48,23 @@ def deciding(known: Node, value: int) -> Callable[[Any], Any]:
     return lambda term: term if isinstance(term, int) else change(term)
 
 
+def node_of(word: Any) -> Node | None:
+    return word.term if type(word) is Number else word.condition if type(word) is Truth else None
+
+
 def decided(word: Any, change: Callable[[Any], Any]) -> Any:
     if type(word) is OneOf:
         options = [(change(when), each) for when, each in word.alternatives]
         chosen = one_of([each for each in options if each[0] is True][:1] or options)
         return chosen if type(chosen) is OneOf else decided(chosen, change)
-    if type(word) is Number or type(word) is Truth:
-        return lifted(change(word.term if type(word) is Number else word.condition))
-    return word
+    return word if (node := node_of(word)) is None else lifted(change(node))
 
 
 def question_of(word: Any) -> Node | None:
     """A variable or a condition that a word depends on; None if it is plain."""
     if type(word) is OneOf:
         return next(filter(is_node, (question_in(when) for when, _ in word.alternatives)), None)
-    if type(word) is Number or type(word) is Truth:
-        return question_in(word.term if type(word) is Number else word.condition)
-    return None
+    return None if (node := node_of(word)) is None else question_in(node)
 
 
 def is_node(node: Node | None) -> bool:
