@@ -23,7 +23,6 @@ from kernspec.spec.architectures import ARCHITECTURES
 from kernspec.spec.terms import both, choose, variable
 from kernspec.spec.terms.nodes import Valuation
 from tests.kernel_tree import tree_with
-from tests.planted import ONE_DOT
 
 pytestmark = pytest.mark.xdist_group("kernel scope")
 ROW_SUMS = (Path(__file__).parents[1] / "docs/examples/row_sums.py").read_text()
@@ -47,7 +46,7 @@ def scale(device, x):
     return Plan("one", dense(F32, n), (launch(chosen, 1, 64, *given, shared=100),))
 '''
 ELSEWHERE = 'extern "C" __device__ float elsewhere();\ntemplate <'
-TO_F16 = "type_src == f32 and type_dst == f16"
+TO_HALVES = "type_src == f32 and type_dst in (f16, bf16)"
 
 
 @pytest.fixture(autouse=True)
@@ -75,21 +74,14 @@ def test_the_tutorials_kernels_are_proved(tmp_path):
 
 
 def test_faults_in_a_users_kernels_are_found_at_their_lines(tmp_path):
-    edits = (
-        ("const long long row", "const int row"),
-        ("column < columns ?", "column + 1 < columns ?"),
-    )
-    file = written(tmp_path, ROW_SUMS, *edits)
-    check = kernspec.check(file, scope="kernel", architectures=["sm_89"])
+    edits = ("column < columns ?", "column + 1 < columns ?"), ("size(1, 2**16)", "size(1, 2)")
+    file = written(tmp_path, ROW_SUMS, *edits, ("2**20", "600"))
+    rules = ["scratch-reserved", "rows-covered"]
+    check = kernspec.check(file, rules=rules, scope="kernel", architectures=["gfx942"])
+    assert verdicts(check) == {(r, each) for r in rules for each in ("violated", "unknown")}
     lines = file.read_text().splitlines()
-    found = {(r.rule, lines[r.line - 1]) for r in check.results if r.verdict == "violated"}
-    for rule, text in [
-        ("index-fits", "x[row * columns"),
-        ("scratch-reserved", "partial[row *"),
-        ("rows-covered", "__global__"),
-    ]:
-        assert any(own == rule and text in line for own, line in found), (rule, found)
-        assert (rule, "proved") not in verdicts(check)
+    write, *_ = (r for r in check.results if r.verdict == "violated" and "writes" in r.message)
+    assert "partial[row *" in lines[write.line - 1] and write.replayed
 
 
 def test_each_instance_has_its_own_facts_and_those_left_out_are_unknown(tmp_path, monkeypatch):
@@ -111,14 +103,19 @@ def test_a_template_that_is_left_out_is_still_searched(monkeypatch):
     monkeypatch.setattr(inside, "MOST_INSTANCES", 0)
     target = PlanTarget([evolve(CONVERT, function=one_value_too_long)], None)
     check = kernspec.check(
-        target, rules=["reads-in-bounds"], architectures=["sm_89"], where=f"{TO_F16} and ne[0] == 3"
+        target,
+        rules=["reads-in-bounds"],
+        architectures=["sm_89"],
+        where=f"{TO_HALVES} and ne[0] == 3",
     )
     assert verdicts(check) == {("reads-in-bounds", "violated"), ("reads-in-bounds", "unknown")}
 
 
-def test_our_matvec_stays_inside_its_buffers():
-    rules = ["reads-in-bounds", "index-fits"]
-    check = kernspec.check(ops=["MUL_MAT"], rules=rules, architectures=["gfx1030"], where=ONE_DOT)
+def test_our_converter_stays_inside_its_buffers():
+    rules, where = ["reads-in-bounds", "scratch-reserved"], f"{TO_HALVES} and ne[0] == 3"
+    check = kernspec.check(
+        ops=["CPY"], rules=rules, scope="kernel", architectures=["sm_89"], where=where
+    )
     assert verdicts(check) == {(each, "proved") for each in rules}
 
 
@@ -154,7 +151,7 @@ class TestResources:
 
     def test_a_case_of_a_tree(self, tmp_path):
         case = "FLASH_ATTN_EXT(hsk=64,hsv=64,kv=256)"
-        command = ["resources", str(tree_with(tmp_path)), "--arch", "gfx1030", "--case", case]
+        command = ["resources", str(tree_with(tmp_path)), "--arch", "gfx1100", "--case", case]
         (row,) = json.loads(CliRunner().invoke(cli.app, [*command, "--format", "json"]).stdout)[
             "kernels"
         ]

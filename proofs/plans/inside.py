@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,15 @@ from kernspec.spec.formats import FORMATS
 from kernspec.spec.ops.vocabulary import Inputs
 from kernspec.spec.terms import Bool, all_of, both, low
 from kernspec.spec.terms.nodes import Valuation
-from kernspec.spec.trace import Frame, Kernel, Step, Trace, without_template_arguments
+from kernspec.spec.trace import (
+    Dispatch,
+    Frame,
+    Gap,
+    Kernel,
+    Step,
+    Trace,
+    without_template_arguments,
+)
 
 MOST_INSTANCES = 200  # of one template on one card
 TOO_MANY = f"it has too many instances here: --where must narrow them to {MOST_INSTANCES}"
@@ -69,29 +78,42 @@ class KernelSubject(PlanSubject):
         whole = self.trace(valid)
         steps = tuple(each for each in whole.root.steps if not isinstance(each.what, Pending))
         cards = range(len(valid.architectures) if supported else 0)
-        question = evolve(whole, root=Frame("", steps))
-        return Lifted(valid, supported, [question, *(self.on_card(valid, at) for at in cards)])
+        others = (each for at in cards for each in self.on_card(valid, at))
+        return Lifted(valid, supported, [evolve(whole, root=Frame("", steps)), *others])
 
-    def _on_card(self, valid: Space, at: int) -> Trace:
+    def _on_card(self, valid: Space, at: int) -> list[Trace]:
+        """One for each choice of types, as proofs are far easier with plain sizes of blocks."""
         trace, card = self.trace(valid, {ARCHITECTURE: at}), valid.architectures[at]
-        root, families = trace.root, dict[str, list[int]]()
+        families = families_of(trace.root)
+        left_out = {name for name, own in families.items() if has_too_many(trace.root, own)}
+        for name in left_out:
+            self.code.leave_out(card, name, TOO_MANY)
+        types = {n: e.values for n, e in valid.axes.items() if e.parameter.kind == "type"}
+        choices = (dict(zip(types, each, strict=True)) for each in product(*types.values()))
+        parts = (self.trace(valid, {ARCHITECTURE: at, **each}) for each in choices)
+        supported = (each for each in parts if any(each.events(Dispatch)) or any(each.events(Gap)))
+        traces = supported if types and families.keys() - left_out else [trace]
+        return [
+            evolve(each, root=Frame("", tuple(self.steps_of(each.root, card, left_out))))
+            for each in traces
+        ]
+
+    def steps_of(self, root: Frame, card: Architecture, left_out: set[str]) -> Iterator[Step]:
         for position, step in enumerate(root.steps):
-            if isinstance(step.what, Pending):
-                families.setdefault(step.what.launch.kernel.name, []).append(position)
-        found: dict[int, list[Variant] | None] = {}
-        for positions in families.values():
-            found |= variants_at(root, positions) or dict.fromkeys(positions)
-        steps: list[Step] = []
-        for position, step in enumerate(root.steps):
-            if isinstance(step.what, Pending) and found[position] is None:
-                launch = step.what.launch
-                self.main |= {launch.kernel.name} if step.what.is_main else set()
-                self.code.leave_out(card, launch.kernel.name, TOO_MANY)
-                entered = Entered(launch, Contents(0, {}, None), ())
-                steps += (step._replace(what=each) for each in (launch, entered))
+            if not isinstance(pending := step.what, Pending):
+                yield step
+                continue
+            try:
+                found = None if pending.family in left_out else variants_at(root, position)
+            except TooMany:
+                self.code.leave_out(card, pending.family, TOO_MANY)
+                found = None
+            if found is None:
+                self.main |= {pending.family} if pending.is_main else set()
+                entered = Entered(pending.launch, Contents(0, {}, None), ())
+                yield from (step._replace(what=each) for each in (pending.launch, entered))
             else:
-                steps += self.expanded(step, card, found.get(position))
-        return evolve(trace, root=Frame("", tuple(steps)))
+                yield from self.expanded(step, card, found)
 
     def expanded(
         self, step: Step, card: Architecture, found: Iterable[Variant] | None = None
@@ -122,20 +144,29 @@ def possibility(facts: Bool) -> IsPossible:
     return is_possible
 
 
-def variants_at(root: Frame, positions: Sequence[int]) -> dict[int, list[Variant]] | None:
-    """For the launches of one template. None if there are too many."""
-    found: dict[int, list[Variant]] = {}
-    for position in positions:
-        pending = root.steps[position].what
-        assert isinstance(pending, Pending)
-        facts = all_of(fact for fact, _ in within(root, position))
-        try:
-            found[position] = variants(pending.words, possibility(facts), MOST_INSTANCES)
-        except TooMany:
-            return None
-        if len({repr(e.words) for own in found.values() for e in own}) > MOST_INSTANCES:
-            return None
-    return found
+def families_of(root: Frame) -> dict[str, list[int]]:
+    """The positions of each template's launches."""
+    families: dict[str, list[int]] = {}
+    for position, step in enumerate(root.steps):
+        if isinstance(step.what, Pending):
+            families.setdefault(step.what.family, []).append(position)
+    return families
+
+
+@cache
+def variants_at(root: Frame, position: int) -> list[Variant]:
+    pending = root.steps[position].what
+    assert isinstance(pending, Pending)
+    facts = all_of(fact for fact, _ in within(root, position))
+    return variants(pending.words, possibility(facts), MOST_INSTANCES)
+
+
+def has_too_many(root: Frame, positions: Sequence[int]) -> bool:
+    try:
+        found = {repr(each.words) for at in positions for each in variants_at(root, at)}
+    except TooMany:
+        return True
+    return len(found) > MOST_INSTANCES
 
 
 class KernelBackend(PlanBackend):
@@ -146,7 +177,7 @@ class KernelBackend(PlanBackend):
         formats = tuple(dict.fromkeys((*own, *FORMATS.values())))
         alike = {name: evolve(each, formats=formats) for name, each in dispatchers.items()}
         super().__init__(alike, cards, home)
-        self.code = PlanKernels(formats, home)
+        self.code = PlanKernels(cards, formats, home)
         self.subject = cache(self.subject)  # type: ignore[method-assign]
 
     def __exit__(self, *_: object) -> None:

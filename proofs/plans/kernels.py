@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 from kernspec.impl.assembly import Assembly
@@ -22,16 +22,18 @@ from kernspec.proofs.inside.launches import Entered, Launching
 from kernspec.proofs.plans.launches import Tensors
 from kernspec.proofs.python.tracing import Route
 from kernspec.proofs.solving.run import Run
-from kernspec.proofs.targets import Subject
+from kernspec.proofs.solving.space import ARCHITECTURE
+from kernspec.proofs.targets import Cards, Subject
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.dependence import Dependence
 from kernspec.spec.formats import BlockFormat
 from kernspec.spec.formats.vocabulary import NUMBER_SIZES, Meaning, Numbers
 from kernspec.spec.terms import Int, low
-from kernspec.spec.trace import Location, Trace, without_template_arguments
+from kernspec.spec.trace import Launch, Location, Trace, without_template_arguments
 
 PLUMBING = (str(KERNELS / "platform"), str(KERNELS / "plain"), str(STANDINS))
 NO_PAYLOAD = (Meaning.RESERVED, Meaning.SUM_OF_INPUTS, Meaning.SUM_OF_DECODED)
+BATCH = 24  # instances
 SOURCES = (".py", ".cu", ".cuh")
 LARGEST_BUFFER = 1 << 40  # bytes, that a run maps
 
@@ -49,9 +51,9 @@ def spare_bytes(format: BlockFormat) -> Iterator[int]:
 
 
 class PlanKernels(DeviceCode):
-    def __init__(self, formats: Sequence[BlockFormat], folder: Path) -> None:
+    def __init__(self, cards: Cards, formats: Sequence[BlockFormat], folder: Path) -> None:
         """The text of an ordinary kernel is looked for in `folder`, so that findings name them."""
-        self.formats, self.folder = formats, folder
+        self.cards, self.formats, self.folder = cards, formats, folder
         self.reasons: dict[tuple[Architecture, str], str] = {}
         self.instances: dict[tuple[Architecture, str], Instance] = {}
         self.libraries: dict[Architecture, Library] = {}
@@ -124,6 +126,17 @@ class PlanKernels(DeviceCode):
         """They always are."""
 
     def launching(self, trace: Trace) -> Launching:
+        """A trace has few instances, so those of the next traces are compiled with them."""
+        card = self.cards[low(trace.inputs[ARCHITECTURE])]
+        library = self.library(card)
+
+        def is_waiting(name: str) -> bool:
+            has_failed = isinstance(library.known.get(name), str)
+            return not (name in library.flat or has_failed or self.left_out(card, name))
+
+        if own := [e.kernel.name for e in trace.events(Launch) if is_waiting(e.kernel.name)]:
+            others = (name for on, name in self.instances if on == card and is_waiting(name))
+            library.flatten({*own, *islice(others, BATCH)})
         return Launching(trace, next((each.operands for each in trace.events(Tensors)), {}))
 
     def reports(self, run: Run) -> list[Report]:

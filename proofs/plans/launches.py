@@ -31,6 +31,10 @@ class Pending(Event):
     windows: tuple[Window, ...]
     is_main: bool
 
+    @property
+    def family(self) -> str:
+        return self.launch.kernel.name
+
     def instance(self, variant: Variant, card: Architecture) -> Instance:
         file, function, source, warp_size, *template = variant.words
         kernel = interface.Kernel(file, function, tuple(template), warp_size, 0, source=source)

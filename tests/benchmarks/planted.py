@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.planted import BUGS, INCIDENT_2, run_with
+from tests.planted import BUGS, DISPATCH_BUGS, INCIDENT_2, run_with
 
 SECONDS, SEEDS = 60, 20
 
@@ -18,7 +18,8 @@ def fuzzed(bug, folder, seed, seconds=SECONDS):
 
 def proved(bug, folder):
     began = time.perf_counter()
-    results = run_with(bug, folder, "check", "--rule", bug.rule)["results"]
+    inside = ("--scope", "kernel", "--arch", "sm_61", "--where", bug.where) if bug.where else ()
+    results = run_with(bug, folder, "check", "--rule", bug.rule, *inside)["results"]
     found = any(each["verdict"] == "violated" for each in results)
     return f"`{bug.rule}`, {time.perf_counter() - began:.1f} s" if found else "missed"
 
@@ -29,7 +30,9 @@ def table(names):
         with tempfile.TemporaryDirectory() as folder:
             bug = BUGS[name]
             proof = proved(bug, Path(folder)) if bug.rule else "-"
-            finding = fuzzed(bug, Path(folder), 1, SECONDS // 4 if bug.rule else SECONDS)
+            finding = fuzzed(
+                bug, Path(folder), 1, SECONDS // 4 if name in DISPATCH_BUGS else SECONDS
+            )
         seen = f"`{finding['oracle']}`, {finding['seconds']} s" if finding else "missed"
         print(f"| {name} | {proof} | {seen} |")
 
