@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from kernspec.proofs.cases import fields_of, op_of
+from kernspec.proofs.comparison.structure import leaves
 from kernspec.proofs.cpp.recorder import REFUSED
 from kernspec.proofs.results import Explained, Fault, LaunchData
 from kernspec.proofs.solving.goals import goals_of
@@ -83,7 +84,8 @@ def explained(backend: Backend, case: str, rules: Sequence[Rule], given: Point) 
 def settled_steps(run: Run, others: Sequence[Run]) -> int:
     """How many steps come before the machine can have had a say."""
     for position, step in enumerate(run.steps if others else ()):
-        alike = all(other.steps[position : position + 1] == (step,) for other in others)
+        own = tuple(leaves((step,)))
+        alike = all(tuple(leaves(each.steps[position : position + 1])) == own for each in others)
         if isinstance(step.what, OccupancyQuery) or not alike:
             return position
     return len(run.steps)

@@ -71,6 +71,12 @@ def test_the_tutorials_kernels_are_proved(tmp_path):
     file = written(tmp_path, ROW_SUMS, ("max(columns // 256, 1)", "parts"))
     check = kernspec.check(file, scope="kernel", architectures=["gfx942"])
     assert [each.verdict for each in check.results] == ["proved"] * 6
+    case = "ROW_SUMS(rows=2,columns=300)"
+    (explained,) = kernspec.explain(file, [case], architecture="gfx942").cases
+    assert ([each.grid for each in explained.launches], explained.scratch) == (
+        [(2, 2, 1), (2, 1, 1)],
+        (16,),
+    )
 
 
 def test_faults_in_a_users_kernels_are_found_at_their_lines(tmp_path):

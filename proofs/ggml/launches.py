@@ -17,7 +17,7 @@ from kernspec.proofs.cpp.symbolic.memory import Contents
 from kernspec.proofs.ggml.compiled import Compiled
 from kernspec.proofs.ggml.lift import Lifter
 from kernspec.proofs.ggml.names import KEY_LIMITER
-from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window
+from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window, contents_of
 from kernspec.proofs.solving.space import Space
 from kernspec.spec.terms import Bool, Int, both, choose
 from kernspec.spec.trace import Event, Launch, Trace
@@ -26,11 +26,6 @@ if TYPE_CHECKING:
     from kernspec.proofs.ggml.backend import TreeSubject
 
 entered_of = cache(Entered)
-
-
-@cache
-def contents_of(size: int, cells: tuple[tuple[int, tuple[int, Int]], ...]) -> Contents:
-    return Contents(size, dict(cells), None)
 
 
 class WithArguments:

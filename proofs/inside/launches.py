@@ -1,6 +1,7 @@
 """What a symbolic trace says of a launch: its arguments, and the memory that is there."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from attrs import frozen
@@ -8,6 +9,11 @@ from attrs import frozen
 from kernspec.proofs.cpp.symbolic.memory import Contents
 from kernspec.spec.terms import Bool, Int
 from kernspec.spec.trace import Event, Launch, Trace
+
+
+@cache
+def contents_of(size: int, cells: tuple[tuple[int, tuple[int, Int]], ...]) -> Contents:
+    return Contents(size, dict(cells), None)
 
 
 class Window(NamedTuple):

@@ -88,7 +88,7 @@ class KernelDescriber(Describer):
             tensors = {at: self.tensor(name, result) for name, at in self.indices.items()}
         except Unreadable as error:
             return [Step(True, None, Gap(str(error)))]
-        self.add(True, None, Tensors({at: each for at, each in tensors.items() if each}))
+        self.add(True, None, Tensors(tuple((at, e) for at, e in tensors.items() if e)))
         return super().described(result)
 
     def tensor(self, name: str, result: Any) -> Operand | None:

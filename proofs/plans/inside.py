@@ -9,11 +9,10 @@ from typing import Any
 from attrs import evolve
 
 from kernspec.impl.dispatch.declaration import Dispatcher
-from kernspec.proofs.cpp.symbolic.memory import Contents
-from kernspec.proofs.inside.launches import Entered
+from kernspec.proofs.inside.launches import Entered, contents_of
 from kernspec.proofs.plans.describing import KernelDescriber, laid_out
 from kernspec.proofs.plans.kernels import PlanKernels
-from kernspec.proofs.plans.launches import Pending, Tensors
+from kernspec.proofs.plans.launches import Pending, tensors_of
 from kernspec.proofs.plans.target import ASSUMPTIONS, PlanBackend, PlanSubject
 from kernspec.proofs.plans.variants import IsPossible, TooMany, Variant, variants
 from kernspec.proofs.python import tracing
@@ -68,8 +67,7 @@ class KernelSubject(PlanSubject):
         run = super().run(point, space)
         tensors = {
             at: Tensor(low(each.type), tuple(map(low, each.sizes)), tuple(map(low, each.strides)))
-            for event in run.trace.events(Tensors)
-            for at, each in event.operands.items()
+            for at, each in tensors_of(run.trace).items()
         }
         return evolve(run, tensors=tensors)
 
@@ -110,7 +108,7 @@ class KernelSubject(PlanSubject):
                 found = None
             if found is None:
                 self.main |= {pending.family} if pending.is_main else set()
-                entered = Entered(pending.launch, Contents(0, {}, None), ())
+                entered = Entered(pending.launch, contents_of(0, ()), ())
                 yield from (step._replace(what=each) for each in (pending.launch, entered))
             else:
                 yield from self.expanded(step, card, found)

@@ -19,7 +19,7 @@ from kernspec.proofs.cpp.native.replay import Report
 from kernspec.proofs.cpp.symbolic.integers import unsigned
 from kernspec.proofs.inside.entries import DeviceCode
 from kernspec.proofs.inside.launches import Entered, Launching
-from kernspec.proofs.plans.launches import Tensors
+from kernspec.proofs.plans.launches import tensors_of
 from kernspec.proofs.python.tracing import Route
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.space import ARCHITECTURE
@@ -137,10 +137,10 @@ class PlanKernels(DeviceCode):
         if own := [e.kernel.name for e in trace.events(Launch) if is_waiting(e.kernel.name)]:
             others = (name for on, name in self.instances if on == card and is_waiting(name))
             library.flatten({*own, *islice(others, BATCH)})
-        return Launching(trace, next((each.operands for each in trace.events(Tensors)), {}))
+        return Launching(trace, tensors_of(trace))
 
     def reports(self, run: Run) -> list[Report]:
-        (tensors,) = (each.operands for each in run.trace.events(Tensors))
+        tensors = tensors_of(run.trace)
         found, reserved = [], {each.address for each in tensors.values()}
 
         def report(what: str, *numbers: Int, text: str = "", route: Route = ()) -> None:

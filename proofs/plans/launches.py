@@ -1,23 +1,22 @@
 """What a plan's trace holds in the kernel scope, and how a launch becomes one instance's."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from attrs import frozen
 
 from kernspec.impl.dispatch import interface
 from kernspec.impl.runners.instances import Instance
-from kernspec.proofs.cpp.symbolic.memory import Contents
-from kernspec.proofs.inside.launches import Entered, Operand, Window
+from kernspec.proofs.inside.launches import Entered, Operand, Window, contents_of
 from kernspec.proofs.plans.variants import Variant
 from kernspec.spec.architectures import Architecture
 from kernspec.spec.terms import Int
-from kernspec.spec.trace import Event, Kernel, Launch
+from kernspec.spec.trace import Event, Kernel, Launch, Trace
 
 
 @frozen(eq=False)
 class Tensors(Event):
-    operands: Mapping[int, Operand]
+    operands: tuple[tuple[int, Operand], ...]  # with their numbers
 
 
 @frozen(eq=False)
@@ -57,8 +56,12 @@ class Pending(Event):
         cells = dict(zip(offsets, zip(sizes, map(of, self.values), strict=True), strict=True))
         size = interface.round_up(max((at + n for at, (n, _) in cells.items()), default=0), 8)
         windows = tuple(Window(each.start, of(each.size)) for each in self.windows)
-        return Entered(launch, Contents(size, cells, None), windows)
+        return Entered(launch, contents_of(size, tuple(cells.items())), windows)
 
 
 def triple_of(change: Callable[[Int], Int], sizes: Sequence[Int]) -> tuple[Int, Int, Int]:
     return change(sizes[0]), change(sizes[1]), change(sizes[2])
+
+
+def tensors_of(trace: Trace) -> dict[int, Operand]:
+    return dict(own for each in trace.events(Tensors) for own in each.operands)
