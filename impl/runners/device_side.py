@@ -37,10 +37,8 @@ class PlanSource(DeviceSource):
             name = "_".join(["ptx", *re.findall(r"\w+", call[2])])
             return f"{call[1]} @{name}{call[4]}" if name in defined else call[0]
 
-        text = KEPT_IN_REGISTER.sub(
-            r"freeze \1", STREAMING_LOAD.sub(r"load \1, \2, align 16", text)
-        )
-        return ASSEMBLY_CALL.sub(replaced, text)
+        text = STREAMING_LOAD.sub(r"load \1, \2, align 16", text)
+        return ASSEMBLY_CALL.sub(replaced, KEPT_IN_REGISTER.sub(r"freeze \1", text))
 
 
 def source_of(instance: Instance, text: str, for_machine: bool = False) -> PlanSource:

@@ -183,9 +183,8 @@ class Entering(Subject):
     def through(self, run: Run) -> Run:
         card = run.point[ARCHITECTURE]
         library, names = self.libraries[card], [e.kernel.name for e in run.trace.events(Launch)]
-        left_out = {
-            name: self.code.left_out(self.space.architectures[card], name) for name in names
-        }
+        architecture = self.space.architectures[card]
+        left_out = {name: self.code.left_out(architecture, name) for name in names}
         facts = left_out | library.facts(name for name in names if not left_out[name])
 
         def steps() -> Iterator[tuple[Step, tuple[Location, ...]]]:

@@ -8,6 +8,7 @@ from functools import partial
 from attrs import evolve
 
 from kernspec.impl.clang import CompileError
+from kernspec.impl.process import TimeLimitError
 from kernspec.impl.workers import Progress
 from kernspec.proofs.analysis import searcher_of
 from kernspec.proofs.explanation import on_other_machines, run_of
@@ -92,7 +93,7 @@ class Launches:
         row, launches = KernelResources(self.card.name, name), self.found[name]
         try:
             usage = self.backend.code.assembly(self.card, name).usage()
-        except CompileError as error:
+        except (CompileError, TimeLimitError) as error:
             case = next((each() for each in launches.values()), None)
             return evolve(row, case=case, unknown=f"it does not compile here: {error}")
         row = evolve(
