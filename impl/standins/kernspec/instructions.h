@@ -22,6 +22,7 @@
 #define __builtin_amdgcn_exp2f __builtin_exp2f
 #define __builtin_amdgcn_logf __builtin_log2f
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
+#define __builtin_elementwise_fma(a, b, c) ((a) * (b) + (c))  // a CPU needs a library to fuse halves
 #define __builtin_amdgcn_mbcnt_lo(mask, base) kernspec_lanes_below(mask, base, 0)
 #define __builtin_amdgcn_mbcnt_hi(mask, base) kernspec_lanes_below(mask, base, 32)
 // A proof knows nothing of what these give. A run has the card's usual warps, so on RDNA the halves
