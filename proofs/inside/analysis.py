@@ -101,7 +101,8 @@ class Proofs:
         tally: Tally,
         progress: Progress,
     ) -> None:
-        self.outcomes, self.provings, self.tally = Outcomes(), list[Proving](), tally
+        self.backend, self.tally = backend, tally
+        self.outcomes, self.provings = Outcomes(), list[Proving]()
         self.rules = [each.name for each in rules if is_provable(each)]
         self.progress = partial(progress, "proving what kernels touch")
         for reason in backend.doubts(op):
@@ -121,6 +122,9 @@ class Proofs:
         end = (time.monotonic() + self.tally.end) / 2
         for each in self.provings:
             each.run(self.rules, end, self.progress)
+        for (_, family, card), outcome in self.outcomes.items():
+            is_left_out = self.backend.code.left_out(self.backend.architectures[card], family)
+            outcome.is_given_up |= bool(is_left_out) and family in outcome.failures
 
     def findings(self, rules: Sequence[Rule]) -> Findings:
         return Findings(self.tally, rules, self.outcomes, something_is_launched)

@@ -8,6 +8,7 @@ from functools import partial
 from attrs import evolve
 
 from kernspec.impl.clang import CompileError
+from kernspec.impl.process import TimeLimitError
 from kernspec.impl.workers import Progress
 from kernspec.proofs.analysis import searcher_of
 from kernspec.proofs.explanation import on_other_machines, run_of
@@ -36,6 +37,8 @@ class Launches:
 
     def add(self, run: Run, case: Callable[[], str]) -> None:
         for launch in run.trace.events(Launch):
+            if self.backend.code.left_out(self.card, launch.kernel.name):
+                continue
             x, y, z = map(low, launch.block)
             own = self.found.setdefault(launch.kernel.name, {})
             if x * y * z > 0:
@@ -63,6 +66,10 @@ class Launches:
         for trace in lifted.traces:
             prover, goals = Prover(trace, searcher), goals_of(trace, [nothing_is_launched])
             names = {each.kernel.name for each in trace.events(Launch)}
+            for name in sorted(names):
+                if reason := self.backend.code.left_out(self.card, name):
+                    self.doubts.append(f"{name} is not compiled: {reason}")
+                    names.remove(name)
             for done, (goal, occasions) in enumerate(goals.items()):
                 progress("finding a case for each kernel", done / len(goals))
                 if goal.kind == "breaks" and goal.text in names and prover.decide(goal, occasions):
@@ -86,7 +93,7 @@ class Launches:
         row, launches = KernelResources(self.card.name, name), self.found[name]
         try:
             usage = self.backend.code.assembly(self.card, name).usage()
-        except CompileError as error:
+        except (CompileError, TimeLimitError) as error:
             case = next((each() for each in launches.values()), None)
             return evolve(row, case=case, unknown=f"it does not compile here: {error}")
         row = evolve(

@@ -22,6 +22,7 @@
 #define __builtin_amdgcn_exp2f __builtin_exp2f
 #define __builtin_amdgcn_logf __builtin_log2f
 #define __builtin_amdgcn_rcpf(x) (1.0f / (x))
+#define __builtin_elementwise_fma(a, b, c) ((a) * (b) + (c))  // a CPU needs a library to fuse halves
 #define __builtin_amdgcn_mbcnt_lo(mask, base) kernspec_lanes_below(mask, base, 0)
 #define __builtin_amdgcn_mbcnt_hi(mask, base) kernspec_lanes_below(mask, base, 32)
 // A proof knows nothing of what these give. A run has the card's usual warps, so on RDNA the halves
@@ -60,6 +61,11 @@ KERNSPEC_PTX(prmt_b32_0_1_2_3, unsigned low, unsigned high, unsigned selector) {
 }
 // An operand that is also the result comes last.
 KERNSPEC_PTX(lop3_b32_0_0_1_2_0x6A, unsigned b, unsigned c, unsigned a) { return (a & b) ^ c; }
+KERNSPEC_PTX(cp_async_cg_shared_global_0_1_16_2, unsigned to, const char *from, int size) {
+    alignas(16) char chunk[16] = {};
+    __builtin_memcpy(chunk, from, size);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(chunk));
+}
 KERNSPEC_PTX(cp_async_bulk_prefetch_L2_global_0_1, const void *, int) {}
 
 #endif
