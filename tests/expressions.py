@@ -90,6 +90,12 @@ class Expressions:
             lambda: (terms.divide(left, right), x // by),
             lambda: (terms.divide(left + right - 1, right), (x + y - 1) // by),
             lambda: (evenly(terms.divide, left, right), evenly(terms.divide, x, y)),
+            lambda: (terms.divide(left, right) * right, x // by * y),
+            lambda: (
+                terms.divide(terms.clamp(left + right, least, most) - 1, right),
+                (min(max(x + y, least), most) - 1) // by,
+            ),
+            lambda: (terms.choose(condition, left, left * right), x if holds else x * y),
             lambda: (terms.remainder(left, right), x % by),
             lambda: ((left + half) % size - half, (x + half) % size - half),
             lambda: (terms.clamp(left, least, most), min(max(x, least), most)),
@@ -104,9 +110,11 @@ class Expressions:
         (left, x), (right, y) = self.number(), self.number()
         (first, p), (second, q), (third, r) = self.condition(), self.condition(), self.condition()
         relation, near = self.random.choice(RELATIONS), x + self.random.randint(-1, 1)
+        most = max(x * y + self.random.randint(-1, 1), 0)
         makers = [
             *[lambda: (relation(left, right), relation(x, y))] * 4,
             *[lambda: (relation(left, near), relation(x, near))] * 4,
+            lambda: (relation(left, terms.divide(most, right)), relation(x, most // max(y, 1))),
             lambda: (terms.negate(first), not p),
             lambda: (terms.both(first, second), p and q),
             lambda: (terms.either(first, second), p or q),

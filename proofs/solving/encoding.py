@@ -37,6 +37,11 @@ class Method(NamedTuple):
     exact: bool = False  # Z3 is told of the products themselves
     patience: int = 4000  # milliseconds at least, before time stops work that Z3 does not count
 
+    @property
+    def name(self) -> str:
+        """The same in every process."""
+        return f"{self.meaning_of.__name__} {self[1:]}"
+
 
 COARSE = Method(meaning_of, ((SIMPLEX, 200_000),), coarse=True)
 GLANCING = COARSE._replace(attempts=((SIMPLEX, 200_000), (GENERAL, 400_000)), patience=1000)

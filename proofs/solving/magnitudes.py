@@ -77,6 +77,10 @@ class Magnitude:
         elif bound >= 1:
             self.link(node.term, bound)
             self.link(bound + isinstance(node, AtMost), node.term)
+        if isinstance(node.term, Remainder):  # as in a signed reading, which is shifted to wrap
+            shift = linear_form(node.term.dividend)[0]
+            if 0 < shift < bound:
+                self.link(bound - shift + isinstance(node, AtMost), node.term.dividend - shift)
 
     def describe(self, node: Term) -> None:
         own = self.log(node)

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
 
+from kernspec.proofs.solving.answers import Answers, Input
 from kernspec.proofs.solving.climb import Climber, fitted
 from kernspec.proofs.solving.encoding import (
     COARSE,
@@ -26,32 +27,40 @@ from kernspec.proofs.solving.encoding import (
 )
 from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
-from kernspec.proofs.solving.refuting import refuted_part
+from kernspec.proofs.solving.relevance import (
+    crux_of,
+    is_loose,
+    is_of_environment,
+    is_within,
+    quantities,
+    size,
+    terms_of,
+    topics,
+)
 from kernspec.proofs.solving.search import Searcher
-from kernspec.proofs.solving.smt import Outcome, needed, solve
+from kernspec.proofs.solving.smt import Outcome, needed
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
 from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both
 from kernspec.spec.terms.logic import conjuncts
-from kernspec.spec.terms.nodes import Node, Valuation, nodes_under
+from kernspec.spec.terms.nodes import Valuation, nodes_under
 from kernspec.spec.trace import Trace
 
-Input = Mapping[str, int]
 LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
-SMALL_QUERY, LARGEST_QUERY = 1300, 5000
+SMALL_QUERY, LARGEST_QUERY = 150, 5000
 LARGEST_GLANCE = 2500
 MOST_AT_ONCE = 1024  # questions in a batch
 MANY_OCCASIONS = 100  # for which it pays to heed as little as can be
-FEW_OCCASIONS = 12  # if their queries are small too, all facts are heeded at once
+FEW_OCCASIONS = 12  # for which it pays to compare their facts, and to heed many at once
 MOST_NEW_TERMS = 12  # that a fact may bring to a question, to count as being about the same things
 # For a question that a short climb does not answer, each with the steps of a climb from its lead.
 QUICK = ((REALS, 40), (LOGARITHMS, 120), (INTEGERS, 0), (RESIDUES, 0))
-BEFORE_ALGEBRA = 2  # of those attempts
+ALGEBRA, BEFORE_ALGEBRA = (MONOMIALS, 0), 2  # of those attempts
 LAST_RESORTS = ((MIXED, 80), (THOROUGH, 80), (EXACT, 600))
 SHORT_CLIMB = 80
 MOST_ROUNDS = 40  # for one occasion
 FACTS_A_ROUND = 2
 ROUNDS_OF_A_RUSH, MOST_RUSHES = 8, 3  # the second is for one goal
-HUNTS = 2  # for each line
+HUNTS, LATE_HUNTS = 2, 6  # for each line; the second, where other cards have a witness
 INFLATIONS = 4  # for each hunt
 RUNS_A_LEAD = 45  # around an input that the trace wrongly allows
 MOST_FAILURES = 2  # occasions of one goal; then the rest get little effort
@@ -61,36 +70,8 @@ GAVE_UP = "Z3 can neither rule it out nor find an input within its limit on work
 
 
 @cache
-def terms_of(condition: Bool) -> frozenset[Node]:
-    return frozenset(nodes_under(condition))
-
-
-@cache
-def topics(fact: Bool) -> frozenset[str]:
-    """The inputs that it depends on."""
-    variables = (each for each in terms_of(fact) if isinstance(each, Variable))
-    return frozenset(each.name for each in variables if each.name[0] != "?")
-
-
-@cache
-def is_loose(term: Int | Bool) -> bool:
-    """Whether it depends on a value that no input gives, such as a long loop's variable."""
-    if isinstance(term, Variable):
-        return term.name[0] == "?"
-    return not isinstance(term, int) and any(map(is_loose, term.operands()))
-
-
-@cache
 def is_among(term: Int, values: tuple[int, ...]) -> Bool:
     return any_of(term == each for each in values)
-
-
-def size(condition: Bool) -> int:
-    return len(terms_of(condition))
-
-
-def is_within(condition: Bool, most: int) -> bool:
-    return len(nodes_under(condition, most=most)) <= most
 
 
 class Prover:
@@ -101,11 +82,10 @@ class Prover:
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
         self.favourite = (0, REALS)  # which question and method gave the last hard proof
-        self.refuted: list[Bool] = []  # conditions that algebra has ruled out
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
-        self.answers: dict[tuple[Bool, Method], Valuation | Outcome] = {}
+        self.answers = Answers()
 
     def decide(self, goal: Goal, occasions: Sequence[Occasion]) -> dict[int, str]:
         """Adds witnesses to the searcher's. Returns the undecided architectures, with reasons."""
@@ -123,22 +103,6 @@ class Prover:
         """True if an input that gets there counts, and otherwise a fact that it breaks."""
         return True
 
-    def solve(self, condition: Bool, method: Method) -> Valuation | Outcome:
-        if (condition, method) not in self.answers:
-            self.answers[condition, method] = solve(condition, method)
-        return self.answers[condition, method]
-
-    def refute(self, condition: Bool, fault: Bool) -> Valuation | Outcome:
-        if (condition, MONOMIALS) not in self.answers:
-            core = refuted_part(condition, fault)
-            self.refuted += [] if core is None else [core]
-            found = Outcome.UNDECIDED if core is None else Outcome.IMPOSSIBLE
-            self.answers[condition, MONOMIALS] = found
-        return self.answers[condition, MONOMIALS]
-
-    def was_refuted(self, condition: Bool) -> bool:
-        return any(both(condition, core) is condition for core in self.refuted)
-
     def on(self, architectures: tuple[int, ...]) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], architectures)
 
@@ -151,12 +115,15 @@ class Attempt:
         self.heeded: set[Bool] = set()
         # Where the facts that proofs have needed are from, and their topics.
         self.heeded_kinds: dict[Origin, set[frozenset[str]]] = {}
-        self.heeds_all = self.is_rare = False
-        self.yields_to_algebra: bool | None = None  # as the last hard occasion did, or did not
-        self.few: Sequence[Occasion] = ()  # all the occasions, if they are rare
+        self.answers = prover.answers
+        self.yields_to_algebra = False  # as the last hard occasion did
+        self.occasions: Sequence[Occasion] = ()
+        self.is_rare = False
+        self.shared_facts: dict[Bool, set[Bool]] = {}
         self.method = COARSE  # which gave the last proof
         self.undecided: dict[int, str] = {}
         self.excuses: dict[object, list[Bool]] = {}  # by occasion
+        self.late_hunts = LATE_HUNTS
         self.rushes, self.failures = 0, int(prover.is_likely_hopeless(goal))
         self.open = self.without_witness()
 
@@ -179,23 +146,25 @@ class Attempt:
             self.excuses[each[:3]] = self.prover.further_facts(self.goal, each)
         occasions = [each for each in occasions if not self.is_excused(each)]
         if len(occasions) > FEW_OCCASIONS:
-            self.hunt(occasions)
+            self.hunt(occasions, HUNTS)
         # A witness spares all further work, and is easiest to find outside a summarised loop.
         waiting = deque(sorted(occasions, key=lambda each: is_loose(way_of(each))))
-        count = len(waiting)
+        count, most = len(waiting), MOST_AT_ONCE
         self.is_rare, closed = count <= FEW_OCCASIONS, set[Bool]([False])
-        self.few = occasions if self.is_rare else ()
-        is_hurried, asked = self.prover.is_likely_hopeless(self.goal), len(self.prover.answers)
+        self.occasions = occasions
+        is_hurried, asked = self.prover.is_likely_hopeless(self.goal), len(self.answers.known)
         while waiting and self.cards() is not False:
-            if is_hurried and len(self.prover.answers) > asked + HURRIED_QUERIES:
+            if is_hurried and len(self.answers.known) > asked + HURRIED_QUERIES:
                 return dict.fromkeys(self.open, GAVE_UP)
             batch: dict[Bool, list[Occasion]] = {}
-            while waiting and len(batch) < min(count, MOST_AT_ONCE):
+            while waiting and len(batch) < min(count, most):
                 if (question := self.question(occasion := waiting.popleft())) not in closed:
                     batch.setdefault(question, []).append(occasion)
             together, count = one_of(list(batch)), len(batch)
             fits = count > 1 and is_within(together, LARGEST_BATCH)
-            if fits and self.is_impossible(together, self.method):
+            answer = fits and self.answers.solve(together, self.method)
+            most = count // 2 if answer is Outcome.UNDECIDED and not self.method.coarse else most
+            if answer is Outcome.IMPOSSIBLE:
                 closed.update(batch)
                 count *= 2
                 continue
@@ -206,7 +175,7 @@ class Attempt:
                 first = waiting.popleft()
                 if self.resolve(first, len(waiting)):
                     closed.add(self.question(first))
-                count = 4 if self.heeds_all or count == 1 else 1
+                count = 4 if self.is_rare or count == 1 else 1
         return {each: self.undecided[each] for each in self.open if each in self.undecided}
 
     def glance(self, occasions: Sequence[Occasion]) -> Sequence[Occasion]:
@@ -226,14 +195,14 @@ class Attempt:
         )
         return is_within(question, LARGEST_GLANCE) and self.is_impossible(question, COARSE)
 
-    def hunt(self, occasions: Sequence[Occasion]) -> None:
+    def hunt(self, occasions: Sequence[Occasion], times: int) -> None:
         """Climbs to each line from runs that got near, before thousands are ruled out."""
         lines: dict[object, dict[str, list[Occasion]]] = {}
         for each in occasions:
             if each.frame.function in self.searcher.visitors:
                 instances = lines.setdefault(site_of(each.frame, each.position), {})
                 instances.setdefault(each.frame.function, []).append(each)
-        for instances in [*lines.values()] * HUNTS:
+        for instances in [*lines.values()] * times:
             near = [
                 (point, alike)
                 for name, alike in instances.items()
@@ -250,6 +219,15 @@ class Attempt:
                 occasion = min(alike[:FEW_OCCASIONS], key=lambda o: len(self.wrong_facts(o, start)))
                 self.rush(occasion, both(way_of(occasion), self.cards()), start)
 
+    def hunts_again(self) -> bool:
+        """Whether it finds a witness. A fault of some cards is more often missed on the others
+        than absent, and a hunt costs far less than the last resorts."""
+        before = self.open
+        while self.late_hunts and self.open == before and self.goal in self.searcher.witnesses:
+            self.late_hunts -= 1
+            self.hunt(self.occasions, 1)
+        return self.open != before
+
     def inflate(self, near: Sequence[tuple[Point, Sequence[Occasion]]]) -> None:
         """What other cards reach, this one may too: by another route, and at larger sizes."""
         searcher = self.searcher
@@ -265,45 +243,62 @@ class Attempt:
         return self.prover.on(tuple(each for each in self.open if each not in hopeless))
 
     def is_impossible(self, condition: Bool, method: Method) -> bool:
-        return self.prover.solve(condition, method) is Outcome.IMPOSSIBLE
+        return self.answers.solve(condition, method) is Outcome.IMPOSSIBLE
 
     def facts(self, occasion: Occasion) -> Facts:
         facts = self.prover.reach.facts(occasion.frame, occasion.position)
         return facts | dict.fromkeys(self.excuses.get(occasion[:3], ()), ("excuse", self.goal.site))
 
     def heeded_facts(self, occasion: Occasion) -> list[Bool]:
+        """With few occasions, those about the quantities of the crux are heeded from the start."""
         facts, kinds = (
-            self.facts(occasion) if self.heeded or self.heeds_all else {},
+            self.facts(occasion) if self.heeded or self.is_rare else {},
             self.heeded_kinds,
         )
+        own, shared = quantities(crux_of(occasion)), self.shared(occasion) if self.is_rare else ()
         return [
             fact
             for fact, origin in facts.items()
-            if self.heeds_all
-            or fact in self.heeded
+            if fact in self.heeded
+            or (fact in shared and frozenset() < quantities(fact) <= own)
             or (origin in kinds and topics(fact) in kinds[origin])
         ]
 
     def question(self, occasion: Occasion) -> Bool:
-        return all_of([way_of(occasion), self.cards(), *self.heeded_facts(occasion)])
+        own = crux_of(occasion) if self.is_rare else way_of(occasion)
+        return all_of([own, self.cards(), *self.heeded_facts(occasion)])
+
+    def shared(self, occasion: Occasion) -> set[Bool]:
+        """The facts of all occasions with the same crux. A proof from these settles them all."""
+        if (crux := crux_of(occasion)) not in self.shared_facts:
+            twins = (set(self.facts(each)) for each in self.occasions if crux_of(each) is crux)
+            self.shared_facts[crux] = set.intersection(*twins)
+        return self.shared_facts[crux]
+
+    def most_telling(self, occasion: Occasion, wrong: Sequence[Bool]) -> list[Bool]:
+        shared, own = self.shared(occasion), quantities(self.question(occasion))
+        ranks = {each: (each in shared, not own.isdisjoint(quantities(each))) for each in wrong}
+        return [each for each in wrong if ranks[each] == max(ranks.values())]
 
     def resolve(self, occasion: Occasion, others: int) -> bool:
         """Rules the occasion out, or finds witnesses. True if its question now has no answer."""
         starts: list[Input] = []
         useful = set(self.heeded)
-        for _ in range(MOST_ROUNDS):
+        for turn in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
-            if self.prover.was_refuted(exact):
-                return False
-            if exact is False or self.rules_out(question, (COARSE, self.method)):
+            if self.answers.was_refuted(exact):
+                return self.answers.was_refuted(question)
+            # With few occasions, climbs gather the facts, and Z3 is asked when they fail.
+            methods = [self.method] * (turn == 0) if self.is_rare else [COARSE, self.method]
+            if exact is False or self.rules_out(question, methods):
                 break
-            self.heeds_all = self.is_rare and is_within(exact, SMALL_QUERY)
-            question = exact if self.heeds_all else self.question(occasion)
             starts = starts[:1] + self.searcher.starts(self.goal.site)
-            found = self.search(occasion, question, exact, starts)
+            found = self.search(occasion, question, starts)
+            if found is None:
+                continue
             if found is Outcome.IMPOSSIBLE:
-                if not self.prover.was_refuted(exact):
+                if not self.answers.was_refuted(exact):
                     break
                 self.heeded = useful  # what algebra needs is of no use to other methods
                 return False
@@ -313,6 +308,8 @@ class Attempt:
             if not (wrong := self.wrong_facts(occasion, found)):
                 if not self.replays(occasion, found):
                     return self.give_up(occasion, NO_REPLAY)
+            elif self.is_rare:
+                self.heeded.update(self.most_telling(occasion, wrong))
             elif self.rushes >= MOST_RUSHES or not self.rush(
                 occasion, all_of([question, *wrong]), found
             ):
@@ -324,7 +321,9 @@ class Attempt:
             return self.give_up(occasion, GAVE_UP)
         if exact is False:
             self.heeded = useful
-        elif others and not self.heeds_all and self.heeded != useful:
+        elif self.is_rare:
+            self.learn(occasion, self.heeded - self.shared(occasion))
+        elif others and self.heeded != useful:
             facts, self.heeded = self.heeded_facts(occasion), useful
             given = both(way_of(occasion), self.cards())
             self.learn(occasion, needed(given, facts, self.method, least=others > MANY_OCCASIONS))
@@ -336,59 +335,62 @@ class Attempt:
         return method is not None
 
     def search(
-        self, occasion: Occasion, question: Bool, exact: Bool, starts: Sequence[Input]
-    ) -> Input | Outcome:
-        """With no input to learn from, it heeds the facts about the same things, and then all."""
+        self, occasion: Occasion, question: Bool, starts: Sequence[Input]
+    ) -> Input | Outcome | None:
+        """With no input to learn from, it heeds the facts about the same things, and then all.
+
+        None if a witness has turned up, so that fewer cards are left to ask about.
+        """
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        is_plain = question is exact and not self.yields_to_algebra
-        if is_plain and self.rules_out(question, [REALS]):  # quicker than a climb
-            return Outcome.IMPOSSIBLE
         climber = Climber(question, self.searcher.random)
         if (found := climber.search(starts, SHORT_CLIMB)) is not None:
             return found
-        related = list(self.related(occasion, question))
-        more = {exact: list(self.facts(occasion))} if is_within(exact, LARGEST_QUERY) else {}
-        more = {question: [], all_of([question, *related]): related} | more
+        facts = [each for each in self.facts(occasion) if not is_of_environment(each)]
+        if self.is_rare:
+            related = [each for each in facts if each in self.shared(occasion)]
+        else:
+            related = list(self.related(occasion, question))
+        more: dict[Bool, list[Bool]] = {question: []}
+        for some in (related, facts):
+            if is_within(larger := all_of([question, *some]), LARGEST_QUERY):
+                more.setdefault(larger, some)
         for asked, (method, steps) in self.attempts(list(more)):
+            if method not in (REALS, LOGARITHMS) and self.hunts_again():
+                return None
             if method is MONOMIALS:
-                lead = self.refute(occasion, asked)
+                lead = self.answers.refute(asked, way_of(occasion))
             else:
-                lead = self.prover.solve(asked, method)
+                lead = self.answers.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
                 self.prover.favourite = list(more).index(asked), method
                 self.yields_to_algebra = method is MONOMIALS
                 self.method = self.method if method is MONOMIALS else method
                 self.heeded.update(more[asked])
                 return lead
-            leads = [{**starts[0], **lead.inputs}] if isinstance(lead, Valuation) else []
+            leads = [] if isinstance(lead, Outcome) else [{**starts[0], **lead}]
             leads += [self.searcher.plain(dict(each)) for each in leads]
             if (found := climber.search([*leads, *starts], steps)) is not None:
                 return found
         return Outcome.UNDECIDED
-
-    def refute(self, occasion: Occasion, question: Bool) -> Valuation | Outcome:
-        """First with what all instances that make the same claim share, which settles them all."""
-        shared = set(conjuncts(question))
-        twins = [each for each in self.few if each.condition is occasion.condition]
-        for twin in twins:
-            shared &= set(conjuncts(both(way_of(twin), self.prover.reach.exactly(twin))))
-        lead = self.prover.refute(all_of(shared) if twins[1:] else question, way_of(occasion))
-        return (
-            lead if lead is Outcome.IMPOSSIBLE else self.prover.refute(question, way_of(occasion))
-        )
 
     def attempts(self, questions: Sequence[Bool]) -> list[tuple[Bool, tuple[Method, int]]]:
         """`questions` heed more and more. Neighbouring faults tend to yield to the same attempt.
 
         What algebra proves of one occasion seldom helps with others, so with many it comes late.
         """
-        quick = [*itertools.product(questions, QUICK)]
-        is_early = self.is_rare if self.yields_to_algebra is None else self.yields_to_algebra
-        quick.insert(BEFORE_ALGEBRA if is_early else len(quick), (questions[-1], (MONOMIALS, 0)))
         position, method = self.prover.favourite
-        if method is not MONOMIALS or is_early:
-            liked = questions[-1] if method is MONOMIALS else questions[: position + 1][-1]
+        quick, liked = [*itertools.product(questions, QUICK)], questions[: position + 1][-1]
+        if self.is_rare:
+            # A climb cannot show algebra which facts a large question lacks.
+            whole = [each for each in questions[:-1] if is_within(each, SMALL_QUERY)]
+            whole = [*dict.fromkeys([*whole, *questions[1:], questions[-1]])]
+            quick[BEFORE_ALGEBRA:BEFORE_ALGEBRA] = [(each, ALGEBRA) for each in whole[:1]]
+            quick += [(each, ALGEBRA) for each in whole[1:]]
+            liked = whole[0] if method is MONOMIALS else questions[0]
+        else:
+            quick.insert(0 if self.yields_to_algebra else len(quick), (questions[-1], ALGEBRA))
+        if method is not MONOMIALS or self.is_rare:
             quick.sort(key=lambda each: not (each[0] is liked and each[1][0] is method))
         return [*quick, *itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)]
 

@@ -12,6 +12,13 @@ from kernspec.spec.terms import Bool, all_of
 from kernspec.spec.terms.logic import by_serial, conjuncts
 from kernspec.spec.terms.nodes import Node, Term, Valuation
 
+# With many lemmas over the same sums, Z3 would spend half of its time on what follows from them.
+NO_PROPAGATION = {
+    "arith.propagate_eqs": False,
+    "arith.eager_eq_axioms": False,
+    "arith.propagation_mode": 0,
+}
+
 
 class Relaxation:
     def __init__(self, condition: Bool) -> None:
@@ -19,6 +26,7 @@ class Relaxation:
         self.encoding = Encoding(True, MONOMIALS, list(self.parts.values()))
         self.encoding.facts += (f"(=> {key} {name(part)})" for key, part in self.parts.items())
         self.solver = solver_for(self.encoding, *MONOMIALS.attempts[0])
+        self.solver.set(**NO_PROPAGATION)
         self.solver.from_string("".join(f"(declare-const {key} Bool)" for key in self.parts))
         self.switches = list(map(z3.Bool, self.parts))
         self.constants: dict[Node, z3.ArithRef] = {}

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from kernspec.spec import terms
@@ -135,7 +136,22 @@ def product_of(factors: tuple[Term, ...]) -> Term:
         least, most = min(corners), max(corners)
     for budget, others in limited_by(factors):
         most = min(most, max(least, budget // math.prod(other.low for other in others)))
-    return Product(factors, least, most)
+    return Product(factors, least, max(least, min([most, *rounded_down(factors)])))
+
+
+def rounded_down(factors: tuple[Term, ...]) -> Iterator[int]:
+    """Bounds on a product that has n / d * d in it, which is at most n."""
+    for part in factors if all(each.low >= 0 for each in factors) else ():
+        if (
+            isinstance(part, Quotient)
+            and isinstance(part.divisor, Term)
+            and low(part.dividend) >= 0
+        ):
+            scale, own = factorise(part.divisor)
+            rest = Counter(factors)
+            rest.subtract((part, *own))
+            if min(rest.values()) >= 0:
+                yield high(part.dividend) // scale * math.prod(e.high for e in rest.elements())
 
 
 def positive(divisor: Int) -> Int:
@@ -179,11 +195,19 @@ def divide(dividend: Int, divisor: Int) -> Int:
     ends = (low(dividend), high(dividend))
     corners = [end // by for end in ends for by in (low(divisor), high(divisor))]
     least, most = min(corners), max(corners)
-    if least == 0 and low(subtract(dividend, divisor)) >= 0:
+    if least == 0 and is_at_least(dividend, divisor):
         least = 1  # the idiom (n + d - 1) / d
     if (bound := most_parts(dividend, divisor)) is not None:
         most = min(most, high(bound))
     return least if least >= most else Quotient(dividend, divisor, least, most)
+
+
+def is_at_least(term: Int, other: Int) -> bool:
+    """Plainly so, even where a sum was clamped because its overflow ends the run."""
+    match linear_form(term):
+        case constant, [(Clamp() as part, 1)] if part.high + constant >= high(other):
+            term = part.inner + constant
+    return low(subtract(term, other)) >= 0
 
 
 def most_parts(dividend: Int, divisor: Int) -> Int | None:

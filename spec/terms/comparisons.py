@@ -4,9 +4,20 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from kernspec.spec.terms.arithmetic import from_linear_form, linear_form, subtract
+from kernspec.spec.terms.arithmetic import from_linear_form, linear_form, multiply, subtract
 from kernspec.spec.terms.logic import among, branch, negate
-from kernspec.spec.terms.nodes import AtMost, Bool, Choice, Equal, Int, Table, Term, high, low
+from kernspec.spec.terms.nodes import (
+    AtMost,
+    Bool,
+    Choice,
+    Equal,
+    Int,
+    Quotient,
+    Table,
+    Term,
+    high,
+    low,
+)
 
 
 def reduced(difference: Int) -> tuple[int, Int, int]:
@@ -20,6 +31,8 @@ def reduced(difference: Int) -> tuple[int, Int, int]:
 def at_most(left: Int, right: Int) -> Bool:
     if high(left) <= low(right) or low(left) > high(right):
         return high(left) <= low(right)
+    if is_below_quotient(left, right) or is_below_quotient(right, left, by=1):
+        return is_below_quotient(left, right)
     difference = subtract(left, right)
     if isinstance(difference, int):
         return difference <= 0
@@ -27,6 +40,13 @@ def at_most(left: Int, right: Int) -> Bool:
     if scale > 0:
         return at_most_constant(core, -constant // scale)
     return negate(at_most_constant(core, (constant - 1) // -scale))
+
+
+def is_below_quotient(term: Int, limit: Int, by: int = 0) -> bool:
+    """Whether `term + by <= limit` is a test for overflow, such as a <= MAX / b, that all pass."""
+    if not (isinstance(limit, Quotient) and isinstance(limit.dividend, int)):
+        return False
+    return high(multiply(term, limit.divisor)) + by * high(limit.divisor) <= limit.dividend
 
 
 def less(left: Int, right: Int) -> Bool:

@@ -5,11 +5,22 @@ ceil(queries / 8) * heads fits an int, although the product of its factors' boun
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache
 
-from kernspec.spec.terms.nodes import Clamp, Int, Product, Quotient, Sum, Term, Variable, low
+from kernspec.spec.terms.nodes import (
+    Choice,
+    Clamp,
+    Int,
+    Product,
+    Quotient,
+    Sum,
+    Term,
+    Variable,
+    low,
+)
 
 
 def limit_product(factors: tuple[Int, ...], most: int) -> None:
@@ -32,6 +43,11 @@ def ceiling(term: Term) -> tuple[Fraction, tuple[Variable, ...]]:
         return ceiling_of_product(term.factors)
     if isinstance(term, Clamp) and term.inner.low >= term.low:
         return ceiling(term.inner)
+    if isinstance(term, Choice) and min(low(term.then), low(term.otherwise)) >= 0:
+        arms = (ceiling(arm) for arm in (term.then, term.otherwise) if isinstance(arm, Term))
+        match sorted(arms, key=lambda arm: len(arm[1])):
+            case [(scale, fewer), (other, more)] if fewer and Counter(fewer) <= Counter(more):
+                return max(scale, other), more
     if isinstance(term, Quotient) and isinstance(term.dividend, Term) and term.dividend.low >= 0:
         scale, variables = ceiling(term.dividend)
         return scale / low(term.divisor), variables

@@ -8,7 +8,8 @@ from functools import cache
 
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.symbolic.integers import unsigned
-from kernspec.spec.terms import Bool, Int, Variable, add, choose, divide, multiply
+from kernspec.spec.terms import Bool, Int, Variable, add, both, choose, divide, multiply
+from kernspec.spec.terms.nodes import Choice, same
 
 OFFSET_BITS = 32  # an address is an object's number, then an offset of this many bits
 WIDEST_CELL = 8
@@ -117,9 +118,16 @@ class Joined(Contents):
                 if start in covered:
                     size = stop - start
                     values = self.then.load(start, size), self.otherwise.load(start, size)
-                    merged[start] = (size, choose(self.condition, *values))
+                    merged[start] = (size, chosen(self.condition, *values))
             self.written = merged
         return self.written
+
+
+def chosen(condition: Bool, then: Int, otherwise: Int) -> Int:
+    """A store under `a && b` is one choice, though the paths join twice."""
+    if isinstance(then, Choice) and same(then.otherwise, otherwise):
+        return choose(both(condition, then.condition), then.then, otherwise)
+    return choose(condition, then, otherwise)
 
 
 @cache
