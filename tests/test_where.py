@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kernspec.spec.errors import InputError
 from kernspec.spec.ops import FLASH_ATTN_EXT
-from kernspec.spec.ops.vocabulary import float_bits
+from kernspec.spec.ops.vocabulary import ElementType, float_bits
 from kernspec.spec.where import Where
 
 NAMES = {"type": {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8}, "precision": {"def": 0, "f32": 10}}
@@ -103,3 +103,11 @@ def test_refusals_name_the_cause(text: str, message: str) -> None:
 def test_it_knows_which_parameters_it_narrows() -> None:
     where = Where("nr23[0] > 4 and type_K == f16 and kv % 2", FLASH_ATTN_EXT)
     assert where.parameters == ["gqa", "kv", "type_K"]
+
+
+@pytest.mark.parametrize(("stride", "is_valid"), [(2**20, True), (2**35, False)])
+def test_a_view_whose_bytes_wrap_is_outside_the_domain(stride: int, is_valid: bool) -> None:
+    given = {each.name: each.ordinary for each in FLASH_ATTN_EXT.parameters}
+    given |= {"type_K": 0, "type_V": 0, "kv": 2**19 + 1, "k_view": 1, "k_nb1": stride}
+    conditions = FLASH_ATTN_EXT.conditions(given, {0: ElementType("vast", 0, 128, 1024, True)})
+    assert all(holds for holds, _ in conditions) == is_valid

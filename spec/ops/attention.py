@@ -16,6 +16,7 @@ from kernspec.spec.ops.vocabulary import (
 from kernspec.spec.terms import Bool, both, implies, look_up
 
 MOST_BLOCKS = LARGEST_TENSOR  # a block has at least one byte
+MOST_REACH = 2**64 - 2**48  # bytes; the rest is for dense axes and the offset. Q's cannot get here
 HEAD_SIZES = (64, 80, 96, 112, 128, 192, 256, 512, 576)
 
 
@@ -38,6 +39,13 @@ def conditions(given: Inputs, types: Mapping[int, ElementType]) -> Iterator[tupl
         implies(given["v_is_view_of_k"] == 1, both(given["type_V"] == given["type_K"], inside_k)),
         "a V that is a view of K needs K's type, and rows that fit inside K's",
     )
+    # A tree counts a view's bytes in 64 bits, so a vast one could pass for small.
+    sizes = {number: each.size for number, each in types.items()}
+    for operand in "kv":
+        lengths = enumerate((given["kv"], given["nh"], given["sequences"]), 1)
+        reach = sum((length - 1) * given[f"{operand}_nb{axis}"] for axis, length in lengths)
+        is_counted = reach * look_up(sizes, given[f"type_{operand.upper()}"]) < MOST_REACH
+        yield implies(given[f"{operand}_view"] == 1, is_counted), f"{operand.upper()} is too large"
 
 
 FLASH_ATTN_EXT = Op(
