@@ -4,10 +4,12 @@ import itertools
 from random import Random
 
 import pytest
+from attrs import evolve
 
 from kernspec.proofs.solving import answers, prover
 from kernspec.proofs.solving.encoding import LOGARITHMS
 from kernspec.proofs.solving.goals import goals_of
+from kernspec.proofs.solving.minimise import Minimiser
 from kernspec.proofs.solving.naming import name_of
 from kernspec.proofs.solving.run import Run
 from kernspec.proofs.solving.search import Searcher
@@ -134,3 +136,15 @@ def test_terms_with_one_name_have_one_value():
         for term, _ in itertools.chain(*(each.numbers + each.conditions for each in twins)):
             value = Valuation(twins[0].point)(term)
             assert values.setdefault(name_of(term), value) == value
+
+
+def test_a_witness_keeps_no_stride_of_zero_that_it_can_do_without():
+    stride = Parameter("step", "stride", "a stride", -1, -1, MOST)
+    space = space_of(evolve(OP, parameters=(stride,)), CARDS, {}, {}, set(), Where("", OP))
+
+    def smallest(start, keeps):
+        point = space.ordinary(0) | {"step": start}
+        return Minimiser(Searcher(space, RULES, None), lambda p: keeps(p["step"]), point).run()
+
+    assert [smallest(start, lambda n: n not in (-1, 1))["step"] for start in (0, 77)] == [2, 2]
+    assert smallest(0, lambda n: n == 0)["step"] == 0

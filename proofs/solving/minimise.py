@@ -67,7 +67,7 @@ class Minimiser:
             any(takes(each) for each in axis.values if each < value)
         elif value < 0:
             any(map(takes, (0, -1)))
-        elif not any(takes(each) for each in range(min(value, 4))):
+        elif not any(map(takes, least_values(axis, value))):
             takes_least([1 << bits for bits in range(2, (value - 1).bit_length())])
             value = self.point[axis.name]
             unit = 1 << max((value - 1).bit_length() - 4, 0)
@@ -75,6 +75,13 @@ class Minimiser:
                 any(map(takes, range(4, value)))
             elif takes((value - 1) // unit * unit):
                 takes_least(range(value // 2 // unit * unit + unit, self.point[axis.name], unit))
+
+
+def least_values(axis: Axis, value: int) -> range:
+    """A stride of 0 is rare in graphs, and test-backend-ops cannot make a tensor with one."""
+    if axis.parameter.kind == "stride":
+        return range(1, min(value, 4) if value else 4)
+    return range(min(value, 4))
 
 
 def minimised(searcher: Searcher, goal: Goal, point: Point) -> Point:
