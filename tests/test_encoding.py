@@ -1,5 +1,6 @@
 """Z3 never rules out a condition that some input meets: every fact that it is told is true."""
 
+import itertools
 import math
 from random import Random
 
@@ -13,10 +14,11 @@ from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.encoding import Encoding, Method
 from kernspec.proofs.solving.magnitudes import log_name
 from kernspec.proofs.solving.meanings import name, number
-from kernspec.proofs.solving.refuting import refuted_part
+from kernspec.proofs.solving.refuting import is_refuted
 from kernspec.proofs.solving.residues import bits
 from kernspec.proofs.solving.scoring import Scorer
 from kernspec.proofs.solving.smt import asked, is_impossible
+from kernspec.proofs.solving.specialising import specialised
 from kernspec.spec.terms import Bool, Term, all_of, equal, negate, variable
 from kernspec.spec.terms.nodes import Valuation
 from tests.examples import examples
@@ -61,11 +63,23 @@ def test_a_condition_that_an_input_meets_is_never_impossible(seed: int) -> None:
     assert not any(is_impossible(condition, method) for method in METHODS.values())
 
 
+@examples(300, shrink=False)
+@given(st.integers(0, 2**32))
+def test_a_specialised_condition_holds_where_the_original_does(seed: int) -> None:
+    expressions = Expressions(pick := Random(seed))
+    expressions.grow(40)
+    known = [each if holds else negate(each) for each, holds in expressions.conditions]
+    for term, value in pick.sample(expressions.numbers, 8):
+        known += (term >= value - pick.choice((0, 1, 9)), term <= value + pick.choice((0, 1, 9)))
+    known += (a == b for (a, x), (b, y) in itertools.pairwise(expressions.numbers) if x == y)
+    assert all(map(Valuation(expressions.point), specialised(*known)))
+
+
 @examples(25, shrink=False)
 @given(st.integers(0, 2**32))
 def test_algebra_never_rules_out_what_an_input_meets(seed: int) -> None:
     condition, _ = true_condition(seed, steps=10)
-    assert refuted_part(condition, condition) is None
+    assert not is_refuted(condition, condition)
 
 
 @examples(200, shrink=False)

@@ -2,39 +2,43 @@
 
 import pickle
 import time
-from collections.abc import Callable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping
 
 from kernspec.impl import cache
 from kernspec.impl.identity import code_digest
 from kernspec.proofs.solving.encoding import MONOMIALS, Method
 from kernspec.proofs.solving.naming import is_told_by_names, name_of
-from kernspec.proofs.solving.refuting import refuted_part
+from kernspec.proofs.solving.refuting import is_refuted
 from kernspec.proofs.solving.smt import Outcome, solve
+from kernspec.proofs.solving.specialising import by_types, specialised
 from kernspec.spec.terms import Bool, all_of, both
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Valuation
 
 Input = Mapping[str, int]
-Found = TypeVar("Found")
 WORTH_KEEPING = 0.004  # seconds of work
 
 
+def key_of(method: Method, question: tuple[Bool, ...]) -> str:
+    return cache.digest(code_digest(), method.name, *map(name_of, question))
+
+
+def earlier(method: Method, question: tuple[Bool, ...]) -> Input | Outcome | None:
+    packed = cache.lookup("answers", key_of(method, question))
+    return pickle.loads(packed) if packed and is_told_by_names(question) else None
+
+
 def kept(
-    method: Method, question: tuple[Bool, ...], work: Callable[[], Found | Outcome]
-) -> Found | Outcome:
-    if not is_told_by_names(question):
-        return work()
-    key = cache.digest(code_digest(), method.name, *map(name_of, question))
-    if (packed := cache.lookup("answers", key)) is not None:
-        earlier: Found | Outcome = pickle.loads(packed)
-        return earlier
+    method: Method, question: tuple[Bool, ...], work: Callable[[], Input | Outcome]
+) -> Input | Outcome:
+    if (answer := earlier(method, question)) is not None:
+        return answer
     start = time.monotonic()
     found = work()
     spent = time.monotonic() - start
     may_be_cut_short = found is Outcome.UNDECIDED and 1000 * spent >= method.patience
-    if spent > WORTH_KEEPING and not may_be_cut_short:
-        cache.store("answers", key, pickle.dumps(found))
+    if spent > WORTH_KEEPING and not may_be_cut_short and is_told_by_names(question):
+        cache.store("answers", key_of(method, question), pickle.dumps(found))
     return found
 
 
@@ -47,25 +51,35 @@ class Answers:
         """An input is only a lead."""
 
         def work() -> Input | Outcome:
-            found = solve(condition, method)
+            found = solve(asked, method)
             return found.inputs if isinstance(found, Valuation) else found
 
         if (condition, method) not in self.known:
-            self.known[condition, method] = kept(method, (condition,), work)
+            (asked,) = (condition,) if method.coarse else specialised(condition)
+            self.known[condition, method] = kept(method, (asked,), work)
         return self.known[condition, method]
 
     def refute(self, condition: Bool, fault: Bool) -> Input | Outcome:
-        def work() -> set[bytes] | Outcome:
-            core = refuted_part(condition, fault)
-            return Outcome.UNDECIDED if core is None else set(map(name_of, conjuncts(core)))
+        """By algebra, which multiplies out the parts of the condition that are the `fault`'s."""
+
+        def is_ruled_out(case: tuple[Bool, ...]) -> bool:
+            def work() -> Outcome:
+                return Outcome.IMPOSSIBLE if is_refuted(*case) else Outcome.UNDECIDED
+
+            return kept(MONOMIALS, case, work) is Outcome.IMPOSSIBLE
 
         if (condition, MONOMIALS) not in self.known:
-            found = kept(MONOMIALS, (condition, fault), work)
-            if isinstance(found, set):
-                self.refuted.append(all_of(c for c in conjuncts(condition) if name_of(c) in found))
-            outcome = Outcome.IMPOSSIBLE if isinstance(found, set) else found
-            self.known[condition, MONOMIALS] = outcome
+            own = all_of(each for each in conjuncts(fault) if both(condition, each) is condition)
+            is_proved = all(map(is_ruled_out, by_types(condition, own)))
+            self.known[condition, MONOMIALS] = (
+                Outcome.IMPOSSIBLE if is_proved else Outcome.UNDECIDED
+            )
+            self.refuted += [condition] * is_proved
         return self.known[condition, MONOMIALS]
 
+    def was_ruled_out(self, condition: Bool, methods: Iterable[Method]) -> bool:
+        """By any process, as far as the disk tells."""
+        return any(earlier(each, specialised(condition)) is Outcome.IMPOSSIBLE for each in methods)
+
     def was_refuted(self, condition: Bool) -> bool:
-        return any(both(condition, core) is condition for core in self.refuted)
+        return any(both(condition, each) is condition for each in self.refuted)

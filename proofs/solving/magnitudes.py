@@ -7,9 +7,10 @@ something only where its term is positive. `k<n>` is that of the odd number n.
 
 import math
 from collections.abc import Sequence
+from functools import cache, reduce
 
 from kernspec.proofs.solving.meanings import name, positive
-from kernspec.spec.terms import Bool, Int, add, high, subtract
+from kernspec.spec.terms import Bool, Int, add, choose, high, multiply, subtract
 from kernspec.spec.terms.arithmetic import factorise, linear_form, most_parts
 from kernspec.spec.terms.cases import arms
 from kernspec.spec.terms.nodes import (
@@ -77,6 +78,10 @@ class Magnitude:
         elif bound >= 1:
             self.link(node.term, bound)
             self.link(bound + isinstance(node, AtMost), node.term)
+        if isinstance(node.term, Product) and node.term.low < 0 and abs(bound) > 1:
+            most, own = absolute_at_most(node.term), name(node.term)
+            self.facts.append(f"(<= (- {name(most)}) {own} {name(most)})")
+            self.link(abs(bound), most)
         if isinstance(node.term, Remainder):  # as in a signed reading, which is shifted to wrap
             shift = linear_form(node.term.dividend)[0]
             if 0 < shift < bound:
@@ -147,6 +152,21 @@ class Magnitude:
     def same_if_equal(self, node: Term, other: Int) -> None:
         logs = f"(= {self.log(node)} {self.log(other)})"
         self.given((other,), f"(=> (= {name(node)} {name(other)}) {logs})")
+
+
+@cache
+def absolute_at_most(term: Int) -> Int:
+    """At least its absolute value, and made of parts that have logarithms where it is negative."""
+    if isinstance(term, int) or term.low >= 0:
+        return abs(term) if isinstance(term, int) else term
+    scale, factors = factorise(term)
+    if factors[1:] or scale != 1:
+        return reduce(multiply, map(absolute_at_most, factors), absolute_at_most(scale))
+    if isinstance(term, Clamp) and term.high >= 0:
+        return absolute_at_most(term.inner)
+    if isinstance(term, Choice):
+        return choose(term.condition, *map(absolute_at_most, (term.then, term.otherwise)))
+    return choose(term < 0, -term, term)
 
 
 def shares(nodes: Sequence[Node]) -> Magnitude:

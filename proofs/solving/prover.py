@@ -9,6 +9,7 @@ import itertools
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
+from random import Random
 
 from kernspec.proofs.solving.answers import Answers, Input
 from kernspec.proofs.solving.climb import Climber, fitted
@@ -81,7 +82,8 @@ class Prover:
         """`settled` has the architectures on which a goal was reached by other inputs."""
         self.trace, self.searcher, self.settled = trace, searcher, settled or {}
         self.reach = Reach(trace)
-        self.favourite = (0, REALS)  # which question and method gave the last hard proof
+        # For each rule, which question and method gave the last hard proof.
+        self.favourites: dict[str, tuple[int, Method]] = {}
         self.given: Bool = True  # a summary of the further facts
         inputs = nodes_under(*trace.inputs.values())
         self.variables = [each for each in inputs if isinstance(each, Variable)]
@@ -343,8 +345,11 @@ class Attempt:
         """
         if isinstance(question, bool):
             return starts[0] if question else Outcome.IMPOSSIBLE
-        climber = Climber(question, self.searcher.random)
-        if (found := climber.search(starts, SHORT_CLIMB)) is not None:
+        # Its own random numbers, so that what follows is the same if the climbs are spared.
+        pick = Random(self.searcher.random.random())
+        is_hopeless = self.answers.was_ruled_out(question, dict(QUICK))
+        climber = None if is_hopeless else Climber(question, pick)
+        if climber and (found := climber.search(starts, SHORT_CLIMB)) is not None:
             return found
         facts = [each for each in self.facts(occasion) if not is_of_environment(each)]
         if self.is_rare:
@@ -363,14 +368,14 @@ class Attempt:
             else:
                 lead = self.answers.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
-                self.prover.favourite = list(more).index(asked), method
+                self.prover.favourites[self.goal.rule] = list(more).index(asked), method
                 self.yields_to_algebra = method is MONOMIALS
                 self.method = self.method if method is MONOMIALS else method
                 self.heeded.update(more[asked])
                 return lead
             leads = [] if isinstance(lead, Outcome) else [{**starts[0], **lead}]
             leads += [self.searcher.plain(dict(each)) for each in leads]
-            if (found := climber.search([*leads, *starts], steps)) is not None:
+            if climber and (found := climber.search([*leads, *starts], steps)) is not None:
                 return found
         return Outcome.UNDECIDED
 
@@ -379,17 +384,17 @@ class Attempt:
 
         What algebra proves of one occasion seldom helps with others, so with many it comes late.
         """
-        position, method = self.prover.favourite
+        position, method = self.prover.favourites.get(self.goal.rule, (0, REALS))
         quick, liked = [*itertools.product(questions, QUICK)], questions[: position + 1][-1]
+        # A climb cannot show algebra which facts a large question lacks.
+        whole = [each for each in questions[:1] if is_within(each, SMALL_QUERY)]
+        whole = [*dict.fromkeys([*whole, *questions[1:], questions[-1]])]
         if self.is_rare:
-            # A climb cannot show algebra which facts a large question lacks.
-            whole = [each for each in questions[:-1] if is_within(each, SMALL_QUERY)]
-            whole = [*dict.fromkeys([*whole, *questions[1:], questions[-1]])]
-            quick[BEFORE_ALGEBRA:BEFORE_ALGEBRA] = [(each, ALGEBRA) for each in whole[:1]]
-            quick += [(each, ALGEBRA) for each in whole[1:]]
+            quick += ((each, ALGEBRA) for each in whole)
+            quick.sort(key=lambda each: each[1] in QUICK[BEFORE_ALGEBRA:])
             liked = whole[0] if method is MONOMIALS else questions[0]
         else:
-            quick.insert(0 if self.yields_to_algebra else len(quick), (questions[-1], ALGEBRA))
+            quick.insert(0 if self.yields_to_algebra else len(quick), (whole[-1], ALGEBRA))
         if method is not MONOMIALS or self.is_rare:
             quick.sort(key=lambda each: not (each[0] is liked and each[1][0] is method))
         return [*quick, *itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)]

@@ -39,18 +39,15 @@ MOST_ROUNDS = 24
 MOST_LEMMAS = 1200
 
 
-def refuted_part(condition: Bool, fault: Bool) -> Bool | None:
-    """Parts of a condition that no input meets together, if any can be shown.
-
-    `fault` is the part whose terms are worth multiplying out.
-    """
+def is_refuted(condition: Bool, fault: Bool) -> bool:
+    """`fault` is the part whose terms are worth multiplying out."""
     lemmas: set[Bool] = {True}
     nodes, own = nodes_under(condition), nodes_under(fault)
     relaxation, certain = Relaxation(condition), conjuncts(condition)
     for _ in range(MOST_ROUNDS):
         value = relaxation.model()
         if isinstance(value, Outcome):
-            return relaxation.core() if value is Outcome.IMPOSSIBLE else None
+            return value is Outcome.IMPOSSIBLE
         # An axis of length 1 is a case of its own, so that is heeded only when all else is said.
         rounds = (Round(nodes, own, Expansion(nodes, value, each)) for each in (certain, nodes))
         new = next((found for each in rounds if (found := each.lemmas - lemmas)), set())
@@ -58,7 +55,7 @@ def refuted_part(condition: Bool, fault: Bool) -> Bool | None:
         if not new or len(lemmas) > MOST_LEMMAS:
             break
         relaxation.add(new)
-    return None
+    return False
 
 
 class Round:

@@ -8,8 +8,8 @@ import z3
 from kernspec.proofs.solving.encoding import MONOMIALS, Encoding
 from kernspec.proofs.solving.meanings import name
 from kernspec.proofs.solving.smt import Outcome, solver_for
-from kernspec.spec.terms import Bool, all_of
-from kernspec.spec.terms.logic import by_serial, conjuncts
+from kernspec.spec.terms import Bool
+from kernspec.spec.terms.logic import by_serial
 from kernspec.spec.terms.nodes import Node, Term, Valuation
 
 # With many lemmas over the same sums, Z3 would spend half of its time on what follows from them.
@@ -22,13 +22,9 @@ NO_PROPAGATION = {
 
 class Relaxation:
     def __init__(self, condition: Bool) -> None:
-        self.parts = {f"p{at}": part for at, part in enumerate(conjuncts(condition))}
-        self.encoding = Encoding(True, MONOMIALS, list(self.parts.values()))
-        self.encoding.facts += (f"(=> {key} {name(part)})" for key, part in self.parts.items())
+        self.encoding = Encoding(condition, MONOMIALS)
         self.solver = solver_for(self.encoding, *MONOMIALS.attempts[0])
         self.solver.set(**NO_PROPAGATION)
-        self.solver.from_string("".join(f"(declare-const {key} Bool)" for key in self.parts))
-        self.switches = list(map(z3.Bool, self.parts))
         self.constants: dict[Node, z3.ArithRef] = {}
         self.told: set[str] = set()
         self.defined = 0
@@ -57,7 +53,7 @@ class Relaxation:
     def model(self) -> Valuation | Outcome:
         """In fractions. Each product and division has a value of its own."""
         self.solver.from_string(self.news())
-        if (answer := self.solver.check(*self.switches)) != z3.sat:
+        if (answer := self.solver.check()) != z3.sat:
             return Outcome.IMPOSSIBLE if answer == z3.unsat else Outcome.UNDECIDED
         model = self.solver.model()
         texts = {node: model.eval(each, True).as_string() for node, each in self.constants.items()}
@@ -65,7 +61,3 @@ class Relaxation:
             node: Fraction(text) if "/" in text else int(text) for node, text in texts.items()
         }
         return Valuation({}, values)  # type: ignore[arg-type]
-
-    def core(self) -> Bool:
-        """Once there is no model: the parts of the condition that were needed to show it."""
-        return all_of(self.parts[str(each)] for each in self.solver.unsat_core())

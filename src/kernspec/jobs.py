@@ -67,7 +67,11 @@ class Analysis(ABC, Generic[Outcome]):
         for op, name in (key for key, outcomes in found.items() if outcomes is None):
             missing.setdefault(name, []).append(op)
         workers = max(len(os.sched_getaffinity(0)) // max(len(missing), 1), 1)
-        jobs = {name: partial(groups[name].work, ops, workers) for name, ops in missing.items()}
+        # Groups begin at opposite ends, so that the later one at an op finds the other's answers.
+        jobs = {
+            name: partial(groups[name].work, ops[:: -1 if at % 2 else 1], workers)
+            for at, (name, ops) in enumerate(missing.items())
+        }
         for name, done in run_all(jobs, watcher).items():
             found |= {(op, name): outcomes for op, outcomes in done.items()}
         by_op: dict[str, list[Outcome]] = {}

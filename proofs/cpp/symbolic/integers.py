@@ -27,6 +27,7 @@ from kernspec.spec.terms import (
 )
 from kernspec.spec.terms.arithmetic import alignment, opaque
 from kernspec.spec.terms.choices import leaf_by_leaf
+from kernspec.spec.terms.nodes import Choice, same
 
 
 def signed(value: Int, bits: int) -> Int:
@@ -78,6 +79,8 @@ def negated_if(condition: Bool, value: Int) -> Int:
 
 
 def magnitude(value: Int) -> Int:
+    if isinstance(value, Choice) and same(add(value.then, value.otherwise), 0):
+        return magnitude(value.otherwise)  # of a quotient, which was given its sign
     return negated_if(less(value, 0), value)
 
 

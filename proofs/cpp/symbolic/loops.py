@@ -32,7 +32,8 @@ if TYPE_CHECKING:
 
 MOST_ITERATIONS = 20_000
 MOST_UNDECIDED_ITERATIONS = 66  # enough for a loop over the bits of a 64-bit word
-MOST_UNCOUNTED_ITERATIONS = 9  # for a loop with no variable that counts in constants
+# For a loop with no variable that counts in constants, or with a long loop inside it.
+MOST_UNCOUNTED_ITERATIONS = 9
 MOST_CELLS = 4  # of one object
 UNFINISHED = Unfinished()
 LOOP_VARIABLES: dict[object, tuple[Int, ...]] = {}  # for all programs, which may be compared
@@ -45,6 +46,7 @@ class LoopMemory:
     too_long: set[object] = field(factory=set)
     bounds_that_held: dict[object, list[frozenset[Guess]]] = field(factory=dict)
     nesting: int = 0
+    summaries: int = 0  # so far
 
 
 class Loop:
@@ -120,10 +122,10 @@ class Loop:
         return join(again, self.call.inherited) if again else None
 
     def unroll(self, patiently: bool = False) -> bool:
-        path = self.start()
+        path, memory = self.start(), self.call.executor.loops
         undecided = uncounted = 0
         for _ in range(MOST_ITERATIONS):
-            before, guard = path.values, path.guard
+            before, guard, summaries = path.values, path.guard, memory.summaries
             following = self.iterate(path)
             if following is None:
                 return True
@@ -131,10 +133,10 @@ class Loop:
             if path.guard != guard:
                 undecided += 1
                 pairs = zip(before, path.values, strict=True)
-                uncounted += not any(
+                uncounted += memory.summaries > summaries or not any(
                     isinstance(new, int) and not same(old, new) for old, new in pairs
                 )
-                too_long = self.place in self.call.executor.loops.too_long
+                too_long = self.place in memory.too_long
                 if undecided > MOST_UNDECIDED_ITERATIONS:
                     break
                 if not patiently and (too_long or uncounted > MOST_UNCOUNTED_ITERATIONS):
@@ -144,6 +146,7 @@ class Loop:
     def summarise(self) -> None:
         memory = self.call.executor.loops
         memory.too_long.add(self.place)
+        memory.summaries += 1
         if len(self.register_bits) < len(self.header.phis):
             self.call.path = self.start()
             self.call.emit(Gap("a long loop that carries a structure in registers"))
