@@ -9,6 +9,7 @@ from kernspec.impl.identity import code_digest
 from kernspec.proofs.solving.encoding import MONOMIALS, Method
 from kernspec.proofs.solving.naming import is_told_by_names, name_of
 from kernspec.proofs.solving.refuting import is_refuted
+from kernspec.proofs.solving.relevance import bears_on
 from kernspec.proofs.solving.smt import Outcome, solve
 from kernspec.proofs.solving.specialising import by_types, specialised
 from kernspec.spec.terms import Bool, all_of, both
@@ -45,7 +46,6 @@ def kept(
 class Answers:
     def __init__(self) -> None:
         self.known: dict[tuple[Bool, Method], Input | Outcome] = {}
-        self.refuted: list[Bool] = []  # conditions that algebra has ruled out
 
     def solve(self, condition: Bool, method: Method) -> Input | Outcome:
         """An input is only a lead."""
@@ -62,11 +62,16 @@ class Answers:
     def refute(self, condition: Bool, fault: Bool) -> Input | Outcome:
         """By algebra, which multiplies out the parts of the condition that are the `fault`'s."""
 
-        def is_ruled_out(case: tuple[Bool, ...]) -> bool:
+        def attempt(some: Bool, own: Bool) -> Input | Outcome:
             def work() -> Outcome:
-                return Outcome.IMPOSSIBLE if is_refuted(*case) else Outcome.UNDECIDED
+                return Outcome.IMPOSSIBLE if is_refuted(some, own) else Outcome.UNDECIDED
 
-            return kept(MONOMIALS, case, work) is Outcome.IMPOSSIBLE
+            return kept(MONOMIALS, (some, own), work)
+
+        def is_ruled_out(case: tuple[Bool, ...]) -> bool:
+            whole, own = case
+            near = all_of([own, *(each for each in conjuncts(whole) if bears_on(each, own))])
+            return any(attempt(e, own) is Outcome.IMPOSSIBLE for e in dict.fromkeys((near, whole)))
 
         if (condition, MONOMIALS) not in self.known:
             own = all_of(each for each in conjuncts(fault) if both(condition, each) is condition)
@@ -74,12 +79,8 @@ class Answers:
             self.known[condition, MONOMIALS] = (
                 Outcome.IMPOSSIBLE if is_proved else Outcome.UNDECIDED
             )
-            self.refuted += [condition] * is_proved
         return self.known[condition, MONOMIALS]
 
     def was_ruled_out(self, condition: Bool, methods: Iterable[Method]) -> bool:
         """By any process, as far as the disk tells."""
         return any(earlier(each, specialised(condition)) is Outcome.IMPOSSIBLE for each in methods)
-
-    def was_refuted(self, condition: Bool) -> bool:
-        return any(both(condition, each) is condition for each in self.refuted)

@@ -12,6 +12,7 @@ from kernspec.spec.terms.nodes import (
     Equal,
     Node,
     Not,
+    Sum,
     Table,
     Term,
     Variable,
@@ -49,6 +50,11 @@ class Givens:
     def narrow(self, term: Term, least: int, most: int) -> None:
         floor, ceiling = self.spans.get(term, (least, most))
         self.spans[term] = max(least, floor), min(most, ceiling)
+        for part, scale in term.parts if isinstance(term, Sum) else ():
+            if scale > 0 and (top := part.low + (most - term.low) // scale) < part.high:
+                self.narrow(part, part.low, top)
+            if scale < 0 and (top := part.low + (term.high - least) // -scale) < part.high:
+                self.narrow(part, part.low, top)
 
     def tie(self, equation: Equal) -> None:
         match [(variable_of(part), scale) for part, scale in linear_form(equation.term)[1]]:

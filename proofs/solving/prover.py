@@ -29,6 +29,7 @@ from kernspec.proofs.solving.encoding import (
 from kernspec.proofs.solving.goals import Goal, Occasion, site_of
 from kernspec.proofs.solving.reach import Facts, Origin, Reach, way_of
 from kernspec.proofs.solving.relevance import (
+    bears_on,
     crux_of,
     is_loose,
     is_of_environment,
@@ -41,13 +42,14 @@ from kernspec.proofs.solving.relevance import (
 from kernspec.proofs.solving.search import Searcher
 from kernspec.proofs.solving.smt import Outcome, needed
 from kernspec.proofs.solving.space import ARCHITECTURE, Point
+from kernspec.proofs.solving.specialising import specialised
 from kernspec.spec.terms import Bool, Int, Variable, all_of, any_of, both
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Valuation, nodes_under
 from kernspec.spec.trace import Trace
 
 LARGEST_BATCH = 1500  # terms; Z3 is quicker on two halves of a larger query
-SMALL_QUERY, LARGEST_QUERY = 150, 5000
+LARGEST_QUERY = 5000
 LARGEST_GLANCE = 2500
 MOST_AT_ONCE = 1024  # questions in a batch
 MANY_OCCASIONS = 100  # for which it pays to heed as little as can be
@@ -252,17 +254,17 @@ class Attempt:
         return facts | dict.fromkeys(self.excuses.get(occasion[:3], ()), ("excuse", self.goal.site))
 
     def heeded_facts(self, occasion: Occasion) -> list[Bool]:
-        """With few occasions, those about the quantities of the crux are heeded from the start."""
+        """With few occasions, those that bear on the crux are heeded from the start."""
         facts, kinds = (
             self.facts(occasion) if self.heeded or self.is_rare else {},
             self.heeded_kinds,
         )
-        own, shared = quantities(crux_of(occasion)), self.shared(occasion) if self.is_rare else ()
+        crux, shared = crux_of(occasion), self.shared(occasion) if self.is_rare else ()
         return [
             fact
             for fact, origin in facts.items()
             if fact in self.heeded
-            or (fact in shared and frozenset() < quantities(fact) <= own)
+            or (fact in shared and bears_on(fact, crux))
             or (origin in kinds and topics(fact) in kinds[origin])
         ]
 
@@ -282,15 +284,22 @@ class Attempt:
         ranks = {each: (each in shared, not own.isdisjoint(quantities(each))) for each in wrong}
         return [each for each in wrong if ranks[each] == max(ranks.values())]
 
+    def is_plainly_ruled_out(self, occasion: Occasion) -> bool:
+        whole = all_of([way_of(occasion), self.cards(), *self.weighty_facts(occasion)])
+        return is_within(whole, LARGEST_QUERY) and specialised(whole)[0] is False
+
+    def weighty_facts(self, occasion: Occasion) -> list[Bool]:
+        return [each for each in self.facts(occasion) if not is_of_environment(each)]
+
     def resolve(self, occasion: Occasion, others: int) -> bool:
         """Rules the occasion out, or finds witnesses. True if its question now has no answer."""
+        if others <= MANY_OCCASIONS and self.is_plainly_ruled_out(occasion):
+            return False
         starts: list[Input] = []
         useful = set(self.heeded)
         for turn in range(MOST_ROUNDS):
             question = self.question(occasion)
             exact = all_of([question, *self.facts(occasion)])
-            if self.answers.was_refuted(exact):
-                return self.answers.was_refuted(question)
             # With few occasions, climbs gather the facts, and Z3 is asked when they fail.
             methods = [self.method] * (turn == 0) if self.is_rare else [COARSE, self.method]
             if exact is False or self.rules_out(question, methods):
@@ -300,7 +309,7 @@ class Attempt:
             if found is None:
                 continue
             if found is Outcome.IMPOSSIBLE:
-                if not self.answers.was_refuted(exact):
+                if not self.yields_to_algebra:
                     break
                 self.heeded = useful  # what algebra needs is of no use to other methods
                 return False
@@ -351,7 +360,7 @@ class Attempt:
         climber = None if is_hopeless else Climber(question, pick)
         if climber and (found := climber.search(starts, SHORT_CLIMB)) is not None:
             return found
-        facts = [each for each in self.facts(occasion) if not is_of_environment(each)]
+        facts = self.weighty_facts(occasion)
         if self.is_rare:
             related = [each for each in facts if each in self.shared(occasion)]
         else:
@@ -364,7 +373,7 @@ class Attempt:
             if method not in (REALS, LOGARITHMS) and self.hunts_again():
                 return None
             if method is MONOMIALS:
-                lead = self.answers.refute(asked, way_of(occasion))
+                lead = self.answers.refute(asked, crux_of(occasion))
             else:
                 lead = self.answers.solve(asked, method)
             if lead is Outcome.IMPOSSIBLE:
@@ -386,15 +395,12 @@ class Attempt:
         """
         position, method = self.prover.favourites.get(self.goal.rule, (0, REALS))
         quick, liked = [*itertools.product(questions, QUICK)], questions[: position + 1][-1]
-        # A climb cannot show algebra which facts a large question lacks.
-        whole = [each for each in questions[:1] if is_within(each, SMALL_QUERY)]
-        whole = [*dict.fromkeys([*whole, *questions[1:], questions[-1]])]
         if self.is_rare:
-            quick += ((each, ALGEBRA) for each in whole)
+            quick.append((questions[-1], ALGEBRA))
             quick.sort(key=lambda each: each[1] in QUICK[BEFORE_ALGEBRA:])
-            liked = whole[0] if method is MONOMIALS else questions[0]
+            liked = questions[-1] if method is MONOMIALS else questions[0]
         else:
-            quick.insert(0 if self.yields_to_algebra else len(quick), (whole[-1], ALGEBRA))
+            quick.insert(0 if self.yields_to_algebra else len(quick), (questions[-1], ALGEBRA))
         if method is not MONOMIALS or self.is_rare:
             quick.sort(key=lambda each: not (each[0] is liked and each[1][0] is method))
         return [*quick, *itertools.product(questions[-2:], () if self.failures else LAST_RESORTS)]

@@ -8,6 +8,8 @@ from kernspec.spec.terms import Bool, Int, Variable, all_of
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Choice, Node, nodes_under
 
+PLAIN_SIZE = 4  # terms, as in `a == b`
+
 
 @cache
 def terms_of(condition: Bool) -> frozenset[Node]:
@@ -38,6 +40,13 @@ def quantities(term: Int | Bool) -> frozenset[Variable]:
     return frozenset[Variable]().union(*map(quantities, operands))
 
 
+def bears_on(fact: Bool, fault: Bool) -> bool:
+    """Whether it speaks only of the fault's quantities, or plainly settles one of its choices."""
+    is_plain = size(fact) <= PLAIN_SIZE and topics(fact) <= topics(fault)
+    return is_plain or frozenset() < quantities(fact) <= quantities(fault)
+
+
+@cache
 def is_of_environment(fact: Bool) -> bool:
     """Parsing a variable takes hundreds of terms, and seldom has a bearing on a fault."""
     return {each.name[0] for each in quantities(fact)} == {"$"}

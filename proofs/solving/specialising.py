@@ -26,6 +26,7 @@ from kernspec.spec.terms import (
     low,
     negate,
     remainder,
+    smaller,
 )
 from kernspec.spec.terms.arithmetic import factorise, from_linear_form, linear_form, product
 from kernspec.spec.terms.choices import table
@@ -108,6 +109,7 @@ class Knowledge(Givens):
 
     def __init__(self, condition: Bool) -> None:
         super().__init__(condition)
+        self.wholes = [each for each in self.spans if isinstance(each, Product)]
         self.simpler, self.span = cache(self._simpler), cache(self._span)
 
     def restated(self, part: Bool) -> Bool:
@@ -219,7 +221,7 @@ class Knowledge(Givens):
             case Product():
                 lows, highs = zip(*map(self.span, term.factors), strict=True)
                 if min(lows) >= 0:
-                    return math.prod(lows), math.prod(highs)
+                    return math.prod(lows), min([math.prod(highs), *self.as_a_part(term)])
             case Quotient():
                 spans = self.span(term.dividend), self.span(term.divisor)
                 corners = [whole // part for whole, part in itertools.product(*spans)]
@@ -229,3 +231,24 @@ class Knowledge(Givens):
                 if least // divisor == most // divisor:
                     return least % divisor, most % divisor
         return term.low, term.high
+
+    def as_a_part(self, term: Product) -> Iterator[int]:
+        """Bounds on it from each bounded product that has its factors, and only positive others."""
+        for whole in self.wholes:
+            rest = list(whole.factors)
+            for factor in term.factors:
+                above = at_least(factor)
+                at = next((n for n, each in enumerate(rest) if each in above), None)
+                if at is None:
+                    break
+                del rest[at]
+            else:
+                lows = [self.spans.get(each, (each.low,))[0] for each in rest]
+                if min(lows, default=1) >= 1:
+                    yield self.spans[whole][1] // math.prod(lows)
+
+
+def at_least(term: Term) -> set[Int]:
+    """Terms that are never below it: itself, and those of which it is the smaller."""
+    is_least = isinstance(term, Choice) and smaller(term.otherwise, term.then) is term
+    return {term, *term.operands()[1:]} if is_least else {term}  # type: ignore[arg-type]
