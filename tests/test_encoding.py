@@ -18,8 +18,8 @@ from kernspec.proofs.solving.refuting import is_refuted
 from kernspec.proofs.solving.residues import bits
 from kernspec.proofs.solving.scoring import Scorer
 from kernspec.proofs.solving.smt import asked, is_impossible
-from kernspec.proofs.solving.specialising import specialised
-from kernspec.spec.terms import Bool, Term, all_of, equal, negate, variable
+from kernspec.proofs.solving.specialising import by_types, specialised
+from kernspec.spec.terms import Bool, Term, all_of, either, equal, low, negate, variable
 from kernspec.spec.terms.nodes import Valuation
 from tests.examples import examples
 from tests.expressions import Expressions
@@ -63,16 +63,23 @@ def test_a_condition_that_an_input_meets_is_never_impossible(seed: int) -> None:
     assert not any(is_impossible(condition, method) for method in METHODS.values())
 
 
-@examples(300, shrink=False)
+@examples(150, shrink=False)
 @given(st.integers(0, 2**32))
 def test_a_specialised_condition_holds_where_the_original_does(seed: int) -> None:
     expressions = Expressions(pick := Random(seed))
     expressions.grow(40)
+    value_of = Valuation(expressions.point)
     known = [each if holds else negate(each) for each, holds in expressions.conditions]
     for term, value in pick.sample(expressions.numbers, 8):
         known += (term >= value - pick.choice((0, 1, 9)), term <= value + pick.choice((0, 1, 9)))
-    known += (a == b for (a, x), (b, y) in itertools.pairwise(expressions.numbers) if x == y)
-    assert all(map(Valuation(expressions.point), specialised(*known)))
+    (length, _), (stride, s), (other, _) = pick.sample(expressions.numbers, 3)
+    known.append(either(length <= low(length), stride == other + (s - value_of(other))))
+    extent = stride + (length - low(length)) * stride + length * stride * (other - 1)
+    known.append(extent == value_of(extent))
+    pairs = itertools.combinations(expressions.inputs.values(), 2)
+    known += (a == b for a, b in pairs if value_of(a) == value_of(b))
+    assert all(map(value_of, specialised(*known)))
+    assert any(all(map(value_of, case)) for case in by_types(all_of(known), known[-1]))
 
 
 @examples(25, shrink=False)

@@ -6,14 +6,13 @@ Without those choices, two ways to compute one size often come out as one term.
 
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 from kernspec.proofs.algebra.rebuilding import rebuilt
 from kernspec.proofs.solving.givens import Givens, Span
-from kernspec.proofs.solving.polynomials import without
+from kernspec.proofs.solving.polynomials import telescoped, without
 from kernspec.spec.terms import (
     Bool,
     Int,
@@ -28,7 +27,7 @@ from kernspec.spec.terms import (
     remainder,
     smaller,
 )
-from kernspec.spec.terms.arithmetic import factorise, from_linear_form, linear_form, product
+from kernspec.spec.terms.arithmetic import factorise, product
 from kernspec.spec.terms.choices import table
 from kernspec.spec.terms.logic import among, conjuncts
 from kernspec.spec.terms.nodes import (
@@ -78,30 +77,6 @@ def by_types(condition: Bool, fault: Bool, splits: int = MOST_SPLITS) -> Iterato
         return
     for case in (test, negate(test)):
         yield from by_types(both(condition, case), fault, splits - 1)
-
-
-def combination(scaled: Iterable[tuple[Int, int]]) -> Int:
-    """Their sum, in which a table cancels against its twin, as it would not if it were scaled."""
-    total, scales = 0, Counter[Term]()
-    for term, scale in scaled:
-        constant, parts = linear_form(term)
-        total += constant * scale
-        scales.update({part: each * scale for part, each in parts})
-    return from_linear_form(total, scales.items())
-
-
-def telescoped(term: Int) -> Int:
-    """The extent of a dense tensor, a + a * (b - 1) + a * b * (c - 1), is one product."""
-    parts = linear_form(term)[1]
-    for part, scale in parts if parts[1:] else ():
-        for at, factor in enumerate(part.factors) if isinstance(part, Product) else ():
-            if isinstance(factor, Sum) and factor.constant:
-                rest, shift = without(part, at), factor.constant
-                changes = ((part, -scale), ((factor - shift) * rest, scale), (rest, scale * shift))
-                other = combination([(term, 1), *changes])
-                if len(linear_form(other)[1]) < len(parts):
-                    return telescoped(other)
-    return term
 
 
 class Knowledge(Givens):
@@ -198,7 +173,7 @@ class Knowledge(Givens):
         least, most = self.derived(term)
         floor, ceiling = self.spans.get(term, (low(term), high(term)))
         least, most = max(least, floor), min(most, ceiling)
-        return (least, most) if least <= most else (floor, ceiling)  # which no input gets to
+        return (least, most) if least <= most else (term.low, term.high)  # which no input gets to
 
     def derived(self, term: Term) -> Span:
         match term:

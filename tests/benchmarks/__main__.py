@@ -18,6 +18,10 @@ EDITS = {
     },
     "incident 5": {SELECTOR: VEC_UP_TO_GQA_4},
 }
+NARROW_BOUNDS = {
+    "FLASH_ATTN_EXT": {"kv": 104_857, "nb": 1638, "nh": 12, "gqa": 12, "sequences": 6},
+    "RMS_NORM": {f"ne_a[{axis}]": 10_000 for axis in range(4)},
+}
 
 
 def attention(cache):
@@ -57,6 +61,16 @@ def survey(cache):
         measure(f"check of every op, {state}", cache, "check", release("0.3.38"))
 
 
+def widths(cache):
+    """Each op with bounds on its sizes, and then with bounds ten times as wide."""
+    for op, bounds in NARROW_BOUNDS.items():
+        for scale in (1, 10):
+            where = " and ".join(f"{name} <= {most * scale}" for name, most in bounds.items())
+            (own := cache / f"{op}-{scale}").mkdir()
+            asked = ("--op", op, "--arch", "sm_89", "--where", where)
+            measure(f"{op}, bounds times {scale}", own, "check", release("0.3.38"), *asked)
+
+
 def kernels(cache):
     arguments = ("check", release("0.3.38"), "--op", "FLASH_ATTN_EXT", "--scope", "kernel")
     for state in ("cold", "unchanged"):
@@ -70,7 +84,7 @@ def own(cache):
 
 
 BENCHMARKS = {
-    each.__name__: each for each in (attention, five_rules, premerge, survey, kernels, own)
+    each.__name__: each for each in (attention, five_rules, premerge, survey, widths, kernels, own)
 }
 
 if __name__ == "__main__":
