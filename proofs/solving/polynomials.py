@@ -36,7 +36,9 @@ def telescoped(term: Int) -> Int:
     """The extent of a dense tensor, a + a * (b - 1) + a * b * (c - 1), is one product."""
     parts = linear_form(term)[1]
     for part, scale in parts if parts[1:] else ():
-        for at, factor in enumerate(part.factors) if isinstance(part, Product) else ():
+        if not isinstance(part, Product):
+            continue
+        for at, factor in enumerate(part.factors):
             if isinstance(factor, Sum) and factor.constant:
                 rest, shift = without(part, at), factor.constant
                 changes = ((part, -scale), ((factor - shift) * rest, scale), (rest, scale * shift))

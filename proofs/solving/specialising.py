@@ -101,7 +101,7 @@ class Knowledge(Givens):
         return compare(self.from_operands(part.term), part.bound)
 
     def simplest(self, term: Int) -> Int:
-        return term if isinstance(term, int) else self.simpler(term)  # type: ignore[no-any-return]
+        return term if isinstance(term, int) else self.simpler(term)
 
     def _simpler(self, node: Node) -> Any:
         if node in self.truths:
