@@ -1,5 +1,7 @@
 """The rules for device code, on a small tree with real kernels and on edits of it."""
 
+from pathlib import Path
+
 import pytest
 
 import kernspec
@@ -9,6 +11,7 @@ from tests.example import EXAMPLE, SELECTOR, before, place_of
 from tests.kernel_tree import at_entry, changed, tree_with
 
 pytestmark = pytest.mark.xdist_group("kernel scope")
+LAUNCHER = Path(__file__).parents[1] / "docs/examples/norms.py"
 FOOTPRINTS = ["reads-in-bounds", "scratch-reserved", "index-fits", "rows-covered"]
 
 
@@ -195,7 +198,7 @@ def test_an_instruction_with_no_model_is_unknown(tmp_path):
 
 
 def test_a_target_whose_kernels_cannot_be_read_is_unknown():
-    check = kernspec.check(scope="kernel", architectures=["sm_89"])
+    check = kernspec.check(LAUNCHER, scope="kernel", architectures=["sm_89"])
     assert {each.verdict for each in check.results} == {"unknown"} and check.status == 3
 
 

@@ -84,7 +84,7 @@ def test_faults_in_a_users_kernels_are_found_at_their_lines(tmp_path):
     file = written(tmp_path, ROW_SUMS, *edits, ("2**20", "600"))
     rules = ["scratch-reserved", "rows-covered"]
     check = kernspec.check(file, rules=rules, scope="kernel", architectures=["gfx942"])
-    assert verdicts(check) == {(r, each) for r in rules for each in ("violated", "unknown")}
+    assert verdicts(check) == {*((each, "violated") for each in rules), ("rows-covered", "unknown")}
     lines = file.read_text().splitlines()
     write, *_ = (r for r in check.results if r.verdict == "violated" and "writes" in r.message)
     assert "partial[row *" in lines[write.line - 1] and write.replayed
