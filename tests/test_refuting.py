@@ -21,6 +21,14 @@ CLAIMS = {
     "a row": ([row < rows], row * length + length > rows * length),
     "through a wrapping product": ([row < rows], (row * length) % 2**32 >= rows * length),
     "through a stride in halves": ([row < rows], row_bytes // 2 * row * 2 > (rows - 1) * row_bytes),
+    "a divisor, bounded by its dividend": (
+        [
+            WHOLE_BLOCKS,
+            length * stride // row == 64,
+            length * stride * (1 + length * rows) <= 2**33,
+        ],
+        row * rows % 2**32 >= 2**27,
+    ),
     "two counts of bytes": (
         [WHOLE_BLOCKS, pitch == row_bytes],
         length * size // block + (rows - 1) * pitch != rows * row_bytes,

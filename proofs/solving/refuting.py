@@ -21,7 +21,7 @@ from kernspec.proofs.solving.expansion import (
 from kernspec.proofs.solving.polynomials import times
 from kernspec.proofs.solving.relaxation import Relaxation
 from kernspec.proofs.solving.smt import Outcome
-from kernspec.spec.terms import Bool, Int, at_most, both, equal, implies, less
+from kernspec.spec.terms import Bool, Int, all_of, at_most, both, equal, implies, less
 from kernspec.spec.terms.arithmetic import linear_form, product
 from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import (
@@ -49,7 +49,8 @@ def is_refuted(condition: Bool, fault: Bool) -> bool:
         if isinstance(value, Outcome):
             return value is Outcome.IMPOSSIBLE
         # An axis of length 1 is a case of its own, so that is heeded only when all else is said.
-        rounds = (Round(nodes, own, Expansion(nodes, value, each)) for each in (certain, nodes))
+        tiers = ((certain, False), (certain, True), (nodes, False))
+        rounds = (Round(nodes, own, Expansion(nodes, value, e), is_wide) for e, is_wide in tiers)
         new = next((found for each in rounds if (found := each.lemmas - lemmas)), set())
         lemmas |= new
         if not new or len(lemmas) > MOST_LEMMAS:
@@ -59,7 +60,9 @@ def is_refuted(condition: Bool, fault: Bool) -> bool:
 
 
 class Round:
-    def __init__(self, nodes: list[Node], own: list[Node], expansion: Expansion) -> None:
+    def __init__(
+        self, nodes: list[Node], own: list[Node], expansion: Expansion, is_wide: bool
+    ) -> None:
         self.value, self.expansion = expansion.value, expansion
         self.lemmas: set[Bool] = set()
         self.explained: set[Term] = set()
@@ -72,6 +75,9 @@ class Round:
         for each in list(self.monomials):
             with suppress(TooLarge):
                 self.undo_division(each)
+        for node in (each for each in nodes if is_wide and isinstance(each, Quotient)):
+            with suppress(TooLarge):
+                self.widen(node)
         self.plain = {without_tables(each): None for each in self.monomials}
         for node in (each for each in nodes if isinstance(each, AtMost)):
             with suppress(TooLarge):
@@ -111,15 +117,24 @@ class Round:
                 self.monomials |= dict.fromkeys(self.expansion.of(whole))
                 self.explain(whole)
 
+    def widen(self, node: Quotient) -> None:
+        """Where the fault has a divisor as a factor, the dividend in its place may bound it."""
+        used = self.expansion.of(node * node.divisor)
+        for part, whole in itertools.product(filter(None, used), list(self.monomials)):
+            if isinstance(node.divisor, Term) and (rest := cofactor(whole, part)) is not None:
+                larger = self.expansion.of(times(node.dividend, product(rest)))
+                self.monomials |= dict.fromkeys(larger)
+
     def enclose(self, limited: Polynomial) -> None:
         """What limits a tensor also limits the part of it that the fault speaks of."""
         wholes = (each for each in limited if each not in self.monomials)
         for whole, part in itertools.product(wholes, self.monomials):
             rest = 2 < len(part) < len(whole) and cofactor(whole, part)
-            if rest and all(each.low > 0 for each in rest):
+            if rest and all(self.value(each) > 0 for each in rest):
                 self.plain[without_tables(whole)] = None
                 inside = at_most(product(part), product(whole))
-                self.lemmas.add(implies(at_most(0, product(part)), inside))
+                signs = all_of([at_most(0, product(part)), *(less(0, each) for each in rest)])
+                self.lemmas.add(implies(signs, inside))
 
     def bound(self, factors: Monomial) -> None:
         """A count of bytes and a count of values differ by what a type's tables can hold."""
