@@ -3,8 +3,9 @@
 import pickle
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
@@ -78,6 +79,16 @@ class Compiled:
         added = self.add(units.defining(self.build, name))
         self.has_searched_in_vain |= not added
         return added
+
+    @contextmanager
+    def only_what_compiles(self) -> Iterator[None]:
+        """A source that fails ends the block, and those that the block added are dropped."""
+        sources, count = len(self.sources), len(self.units)
+        try:
+            yield
+        except clang.CompileError:
+            del self.sources[sources:], self.units[count:]
+            self.has_searched_in_vain = True
 
     @cached_property
     def builders(self) -> Path:

@@ -108,7 +108,10 @@ class TreeKernels(DeviceCode):
         return self.replay.reports({**run.trace.inputs, "places": 1})  # type: ignore[dict-item]
 
     def _decoded(self, type: int, filling: int) -> list[Report]:
-        return self.replay.reports({"spare_bytes": 1, "type": type, "filling": filling})
+        """Nothing, if the type's decoder is written for other processors only."""
+        with self.compiled.only_what_compiles():
+            return self.replay.reports({"spare_bytes": 1, "type": type, "filling": filling})
+        return []
 
     def spare_bytes(self, type: int) -> Collection[int]:
         return [each.numbers[0] for each in self.decoded(type, 0) if each.what == "spare"]

@@ -30,13 +30,14 @@ static bool is_blockwise(ggml_to_float_t decode, size_t size, size_t values, int
 
 // The bytes of a block that never change what the tree's own decoder makes of it.
 extern "C" void kernspec_report_spare_bytes(ggml_type type) {
+    ggml_init({1024, malloc(1024), true});  // some trees decode scales by a table that this fills
     const size_t size = ggml_type_size(type), values = ggml_blck_size(type);
     const ggml_to_float_t decode = KERNSPEC_DECODER(type);
     uint8_t *block = (uint8_t *) malloc(size);
     float *one = (float *) malloc(4 * values), *other = (float *) malloc(4 * values);
     uint32_t random = 1;
     for (size_t at = 0; decode && at < size; at++) {
-        bool counts = false;
+        bool counts = false, has_values = false;
         for (int trial = 0; trial < 16 && !counts; trial++) {
             for (size_t byte = 0; byte < size; byte++) {
                 block[byte] = (random = random * 1664525 + 1013904223) >> 26;  // no scale is NaN
@@ -45,8 +46,9 @@ extern "C" void kernspec_report_spare_bytes(ggml_type type) {
             block[at] ^= 1 << trial % 8;
             decode(block, other, values);
             counts = memcmp(one, other, 4 * values);
+            has_values |= one[trial % values] != 0;
         }
-        if (!counts) {
+        if (has_values && !counts) {
             kernspec::report("spare", nullptr, at);
         }
     }
