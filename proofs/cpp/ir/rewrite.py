@@ -181,14 +181,16 @@ def report_launches(module: Module, with_arguments: bool = False) -> None:
 
 def stubs(module: Module) -> dict[str, str]:
     """After `report_launches`: for each kernel's name, a C++ expression that names it, or where
-    its name is none, its symbol on the device side."""
-    found = {}
-    for symbol, definition in module.definitions.items():
-        if STUB_PREFIX in symbol and (text := KERNEL_NAME.search(definition.body)):
+    its name is none or has overloads, its symbol on the device side."""
+    found, own_stubs = {}, [e for e in module.definitions.values() if STUB_PREFIX in e.symbol]
+    signatures = {(source_names(each.symbol)[-1], len(each.parameters)) for each in own_stubs}
+    overloads = Counter(name for name, _ in signatures)
+    for definition in own_stubs:
+        if text := KERNEL_NAME.search(definition.body):
             spelt = module.globals[text[0]].partition(' c"')[2].rpartition('\\00"')[0]
-            *spaces, own = source_names(symbol)
+            *spaces, own = source_names(symbol := definition.symbol)
             name, kernel = unescape(spelt).decode(), own.removeprefix(STUB_PREFIX)
-            if UNSPELLABLE.search(name):
+            if UNSPELLABLE.search(name) or overloads[own] > 1:
                 found[name] = symbol.replace(f"{len(own)}{own}", f"{len(kernel)}{kernel}")
             else:
                 found[name] = "::".join([*(s for s in spaces if "_GLOBAL__N" not in s), name])
