@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from kernspec.proofs.cpp.symbolic.memory import unknown_numbers
-from kernspec.proofs.solving.encoding import PATIENT, REALS
+from kernspec.proofs.solving.encoding import COARSE, PATIENT, REALS, Method
 from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
 from kernspec.spec.terms import (
     Bool,
@@ -37,6 +37,7 @@ class Recurrence:
 
 
 OWN_START = -1
+SMALL_LOOP = 150  # terms, for which one question about all variables is quickest
 SLACKS = range(-2, 3)
 
 
@@ -94,14 +95,41 @@ def all_guesses(recurrence: Recurrence, anchors: int) -> Iterator[Guess]:
             yield Guess(variable, upper, anchor, slack)
 
 
+def groups(recurrence: Recurrence) -> list[set[int]]:
+    """Sets of variables, each with all that its next values and the exit tests depend on."""
+    positions: dict[Node, int] = {each: at for at, each in enumerate(recurrence.current)}
+
+    def closed(own: set[int]) -> set[int]:
+        nodes = nodes_under(recurrence.repeats, *(recurrence.following[at] for at in own))
+        more = own | {positions[each] for each in nodes if each in positions}
+        return own if more == own else closed(more)
+
+    if len(nodes_under(*recurrence.following, most=SMALL_LOOP)) <= SMALL_LOOP:
+        return [set(positions.values())]
+    return sorted((closed({at}) for at in positions.values()), key=len)
+
+
 def inductive(recurrence: Recurrence, bounds: dict[Guess, Bound]) -> dict[Guess, Bound]:
+    """Those that can be proved. A hard variable takes no other's bounds down with it."""
+    held: dict[Guess, Bound] = {}
+    done: set[int] = set()
+    for group in groups(recurrence):
+        known = [each.holds(recurrence.current) for each in held.values() if each.variable in group]
+        own = {key: each for key, each in bounds.items() if key.variable in group - done}
+        method = COARSE if group - done <= recurrence.bookkeeping else PATIENT
+        held |= lasting(recurrence, own, all_of([*known, recurrence.repeats]), method)
+        done |= group
+    return held
+
+
+def lasting(
+    recurrence: Recurrence, bounds: dict[Guess, Bound], known: Bool, method: Method
+) -> dict[Guess, Bound]:
     """Drops bounds until the rest, if they hold before an iteration, hold after it."""
     while bounds:
         before = [bound.holds(recurrence.current) for bound in bounds.values()]
         after = {key: bound.holds(recurrence.following) for key, bound in bounds.items()}
-        model = solve(
-            all_of([*before, recurrence.repeats, negate(all_of(after.values()))]), PATIENT
-        )
+        model = solve(all_of([*before, known, negate(all_of(after.values()))]), method)
         if model is Outcome.IMPOSSIBLE:
             break
         if isinstance(model, Outcome):

@@ -20,6 +20,7 @@ from kernspec.proofs.cpp.symbolic.invariants import Guess, Recurrence, any_itera
 from kernspec.proofs.cpp.symbolic.memory import Contents, unknown_numbers
 from kernspec.proofs.cpp.symbolic.paths import Path, join
 from kernspec.proofs.cpp.symbolic.program import Value
+from kernspec.proofs.solving.smt import is_impossible
 from kernspec.spec.terms import Int, Variable, add, all_of, choose, equal
 from kernspec.spec.terms.arithmetic import congruent, from_linear_form, linear_form
 from kernspec.spec.terms.cases import cases
@@ -121,26 +122,38 @@ class Loop:
         again = self.exits.pop(self.header, None)
         return join(again, self.call.inherited) if again else None
 
+    def counters(self, path: Path) -> dict[int, Value]:
+        """The header's phis, and the function's objects of one word, such as iterators."""
+        own = ((number, path.written.get(number)) for number in self.call.locals)
+        words = {number: each.load(0, 8) for number, each in own if each and each.size == 8}
+        return {-at: value for at, value in enumerate(path.values)} | words
+
     def unroll(self, patiently: bool = False) -> bool:
         path, memory = self.start(), self.call.executor.loops
         undecided = uncounted = 0
+        is_asked = False
         for _ in range(MOST_ITERATIONS):
-            before, guard, summaries = path.values, path.guard, memory.summaries
+            before, guard, summaries = self.counters(path), path.guard, memory.summaries
             following = self.iterate(path)
             if following is None:
                 return True
             path = following
             if path.guard != guard:
                 undecided += 1
-                pairs = zip(before, path.values, strict=True)
                 uncounted += memory.summaries > summaries or not any(
-                    isinstance(new, int) and not same(old, new) for old, new in pairs
+                    isinstance(new, int) and not same(before.get(key, new), new)
+                    for key, new in self.counters(path).items()
                 )
                 too_long = self.place in memory.too_long
                 if undecided > MOST_UNDECIDED_ITERATIONS:
                     break
                 if not patiently and (too_long or uncounted > MOST_UNCOUNTED_ITERATIONS):
                     break
+            elif undecided > MOST_UNCOUNTED_ITERATIONS and not is_asked:
+                # A test such as `at != end` always passes beyond the last end that there can be.
+                if is_impossible(all_of(guard[len(self.entry.guard) :])):
+                    return True
+                is_asked = True
         return False
 
     def summarise(self) -> None:
