@@ -13,7 +13,7 @@ from kernspec.proofs.cpp.device.footprint import Obligation, Threads, Touch
 from kernspec.proofs.inside.digits import of_inputs
 from kernspec.proofs.inside.launches import Entered, Window
 from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, regions_of
-from kernspec.spec.terms import Bool, all_of, either, implies, negate
+from kernspec.spec.terms import Bool, all_of, both, either, implies, negate
 from kernspec.spec.terms.nodes import Choice, Table
 
 FAR = 1 << 43  # bytes; the buffers of one owner lie further apart than that
@@ -95,10 +95,14 @@ class Bounds:
                 yield from self.doubts(touch)
 
     def of_indices(self) -> Iterator[Doubt]:
-        """A run shows only what happens in the kernel, so its arguments come last."""
+        """A run shows only what happens in the kernel, so its arguments come last. An index that
+        is known to fail ends a run, so the others only have to fit where it does."""
         given = all_of(e.holds for e in self.threads.indices if e.is_given or e in self.faulty)
+        known = [each for each in self.threads.indices if each in self.faulty]
         for each in sorted(self.threads.indices, key=lambda each: each.is_given):
-            if each not in self.faulty and not self.holds(each):
+            passed = (e.holds for e in known if both(each.when, e.when) is each.when)
+            own = each._replace(when=all_of([each.when, *passed]))
+            if each not in self.faulty and not self.holds(each) and not self.holds(own):
                 what = (
                     "an argument may not fit its type" if each.is_given else "an index may overflow"
                 )

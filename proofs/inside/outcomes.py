@@ -32,10 +32,10 @@ class Outcome:
     faulty: set[Line] = field(factory=set)  # where a run has broken the rule; no proof covers them
 
     def reopen(self, faulty: Collection[Line]) -> bool:
-        """Forgets the failures that are faults, so that proofs can go on past them."""
-        new = set(faulty) - self.faulty
-        self.faulty |= new
-        left = {name: each for name, each in self.failures.items() if line_of(each.at) not in new}
+        """Forgets the failures that new faults may explain, so that proofs can go on past them."""
+        files = {file for file, _ in set(faulty) - self.faulty}
+        self.faulty.update(faulty)
+        left = {name: e for name, e in self.failures.items() if not (e.at and e.at.file in files)}
         has_changed, self.failures = len(left) < len(self.failures), left
         self.is_given_up &= not has_changed
         return has_changed

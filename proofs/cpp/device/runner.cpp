@@ -63,6 +63,13 @@ bool run_grid() {
     return ended && uint64_t(x) * y * z == 1;
 }
 
+// It ends the block. Later launches still run, as their indices may be wrong for the same sizes.
+[[noreturn]] void wrong_index(const char *how) {
+    report_thread();
+    report(how, nullptr);
+    abandon_block();
+}
+
 void launch(const int64_t *given) {
     const Entry *entry = __start_kernspec_entries;
     while (entry->number != given[0]) entry++;
@@ -90,6 +97,7 @@ void kernspec_before_fault() {
 }
 
 int kernspec_divided_by_zero() { return -1; }  // a GPU goes on, and often never uses the result
+void kernspec_overflowed() { wrong_index("overflow"); }
 void kernspec_abort() { fault("trap"); }
 void kernspec_null_call() { fault("crash"); }
 
@@ -108,14 +116,14 @@ void kernspec_fill(void *to, char byte, int64_t size) {
 void kernspec_copy_to_shared(uint32_t to, const void *from, int64_t size) { kernspec_copy(in_shared_memory(to), from, size); }
 
 int32_t kernspec_narrow(int64_t index) {
-    if (index != int32_t(index) && index != uint32_t(index)) fault("narrowing");
+    if (index != int32_t(index) && index != uint32_t(index)) wrong_index("narrowing");
     return index;
 }
 
 // Unsigned, though either factor may be a negative int that was converted.
 uint32_t kernspec_multiply(uint32_t a, uint32_t b) {
     const bool fits = uint64_t(a) * b == a * b || int64_t(int32_t(a)) * int32_t(b) == int32_t(a * b);
-    if (!fits) fault("narrowing");
+    if (!fits) wrong_index("narrowing");
     return a * b;
 }
 

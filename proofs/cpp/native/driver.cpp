@@ -149,16 +149,17 @@ void kernspec_callable(const void *callee) {
 }
 
 __attribute__((weak)) int kernspec_divided_by_zero() { fault("abort", "divides by zero"); }
+__attribute__((weak)) void kernspec_overflowed() { fault("overflow", nullptr); }
 
 #define CHECKED(name, bits)                                                        \
     int##bits##_t kernspec_##name##_i##bits(int##bits##_t a, int##bits##_t b) {    \
-        if (__builtin_##name##_overflow(a, b, &a)) fault("overflow", nullptr);     \
+        if (__builtin_##name##_overflow(a, b, &a)) kernspec_overflowed();          \
         return a;                                                                  \
     }
 #define DIVISION(name, operation, bits)                                            \
     int##bits##_t kernspec_s##name##_i##bits(int##bits##_t a, int##bits##_t b) {   \
         if (b == 0) return kernspec_divided_by_zero();                             \
-        if (b == -1 && a == INT##bits##_MIN) fault("overflow", nullptr);           \
+        if (b == -1 && a == INT##bits##_MIN) kernspec_overflowed();                \
         return a operation b;                                                      \
     }                                                                              \
     uint##bits##_t kernspec_u##name##_i##bits(uint##bits##_t a, uint##bits##_t b) { \
