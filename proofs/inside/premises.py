@@ -34,7 +34,6 @@ from kernspec.spec.terms.nodes import Node, nodes_under
 
 # Terms that a condition may bring to a claim, to count as being about the same things.
 NEW_TERMS, NEW_TERMS_OF_A_DISJUNCTION = 5, 24
-MANY_DISJUNCTIONS = 16
 CASES_OF_A_DUTY = 6
 
 
@@ -180,16 +179,16 @@ def is_plain(node: Node | int) -> bool:
 
 
 def single_values(literals: Literals) -> Iterator[Bool]:
-    """The last arm of a long switch is told only by what the others are not."""
+    """The last arm of a switch is told only by what the others are not."""
     disjunctions = list(filter(is_plain, literals.open))
-    if len(disjunctions) < MANY_DISJUNCTIONS or literals.is_void:
+    if not disjunctions[1:] or literals.is_void:
         return
     model = solve(known := all_of([*filter(is_plain, literals.plain), *disjunctions]))
     if isinstance(model, Outcome):
         yield from [False] * (model is Outcome.IMPOSSIBLE)
         return
     counts = Counter(variable for each in disjunctions for variable in variables_in(each))
-    for variable in (each for each, count in counts.items() if count >= MANY_DISJUNCTIONS):
+    for variable in (each for each, count in counts.items() if count > 1):
         term = table(variable, variable.values) if variable.values else variable
         if is_impossible(both(known, term != model(variable))):
             yield term == model(variable)

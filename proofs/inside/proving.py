@@ -64,6 +64,7 @@ class Proving:
         self.inductive = cache(self._inductive)
         self.inductions: set[tuple[str, str]] = set()  # families, with the rules that need them
         self.done: set[tuple[Entered, str, int]] = set()  # with the rule and the card
+        self.ruled_out: dict[tuple[Entered, int], bool] = {}
         self.launched = launched_on(self.trace, len(self.cards))
         self.launches = list(self.trace.events(Entered))
         main = [each for each in self.launches if subject.does_main_work(each.launch.kernel)]
@@ -78,9 +79,9 @@ class Proving:
             launched = (each for each in self.launches if each.launch.kernel.name in names)
             for each in sorted(launched, key=lambda each: each not in self.anchors):
                 families.setdefault(family_of(each), []).append(each)
-            is_possible = cache(partial(self.is_possible, card))
+            is_possible = partial(self.is_possible, card)
             ends = [
-                next(filter(is_possible, own[::step]), None)
+                next((e for e in own[::step] if not self.is_ruled_out(card, e)), None)
                 for own in families.values()
                 for step in (1, -1)
             ]
@@ -145,7 +146,16 @@ class Proving:
         return is_among(self.trace.inputs[ARCHITECTURE], (card,))
 
     def is_possible(self, card: int, entered: Entered) -> bool:
-        return any(self.places(entered, card))
+        return not self.ruled_out.get((entered, card)) and any(self.places(entered, card))
+
+    def is_ruled_out(self, card: int, entered: Entered) -> bool:
+        """By Z3, which would take too long for every launch."""
+        if (entered, card) not in self.ruled_out:
+            self.ruled_out[entered, card] = all(
+                is_impossible(all_of([*known.plain, *known.open]), GLANCING)
+                for _, known in self.places(entered, card)
+            )
+        return self.ruled_out[entered, card]
 
     def open_rules(self, entered: Entered, card: int, rules: Collection[str]) -> list[str]:
         name = entered.launch.kernel.name
