@@ -26,30 +26,27 @@ DOWNWARDS = "for (int at = {}; ; at--) {{ sum += k.data[at * k.nb[1]]; if ({}) b
 SHARED_INDEX = (
     "__shared__ int last; last = 0; last = {}; int at = last; if (at < 9) sum += k.data[at];"
 )
+REMEMBERING = (
+    "for (int at = 0, last = {}; at <= key; at++) "
+    "{{ sum += k.data[last * k.nb[1]]; if (last != at{}) last = {}; }}"
+)
 
 # The rule that an edit breaks, and what takes the place of an expression or comes before a line.
 EDITS = [
     (None, BODY, ""),
     (None, K_ROW, "k.row(k.ne[1] - 1 - (k.ne[1] - 1 - key), head / sizes.y, sequence)"),
     (None, BODY, "if (key >= k.ne[1]) sum += k.data[-1];"),
-    (
-        None,
-        BODY,
-        DOWNWARDS.format("key", "at % 7 == 0"),
-    ),
+    (None, BODY, DOWNWARDS.format("key", "at % 7 == 0")),
     (None, BODY, SHARED_INDEX.format("key + last")),
+    (None, BODY, REMEMBERING.format(0, "", "at")),
+    (READS, BODY, REMEMBERING.format(-1, "", "at")),
+    (READS, BODY, REMEMBERING.format(0, " + 2", "at + 2")),
+    (READS, BODY, REMEMBERING.format(0, " - 1", "at - 1")),
+    (READS, BODY, REMEMBERING.format(0, "", "last + 3")),
     (READS, BODY, SHARED_INDEX.format("key + last - 1")),
     (READS, BODY, SHARED_INDEX.format("key; ((char *) &last)[3] = 200")),
-    (
-        READS,
-        BODY,
-        DOWNWARDS.format("key", "at % 7 == 1"),
-    ),
-    (
-        READS,
-        BODY,
-        DOWNWARDS.format("key - 1", "at == 0"),
-    ),
+    (READS, BODY, DOWNWARDS.format("key", "at % 7 == 1")),
+    (READS, BODY, DOWNWARDS.format("key - 1", "at == 0")),
     (
         READS,
         BODY,

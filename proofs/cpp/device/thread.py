@@ -31,11 +31,12 @@ from kernspec.spec.terms import (
     choose,
     clamp,
     either,
+    equal,
     negate,
 )
 from kernspec.spec.terms.arithmetic import linear_form
 from kernspec.spec.terms.logic import conjuncts
-from kernspec.spec.terms.nodes import AtMost, Clamp, Node
+from kernspec.spec.terms.nodes import AtMost, Choice, Clamp, Node
 from kernspec.spec.trace import Event, Overflow
 
 BLOCK, THREAD, LOOP = range(DATA + 1, DATA + 4)  # levels of variables
@@ -211,18 +212,25 @@ class Thread:
         return not any(header in self.flow.loops[each] for each in homes)
 
     def by_induction(self, phi: made.Phi, header: Block) -> Value:
-        """A variable that moves by the same step each time. Any other could be anything."""
+        """A variable that moves by the same step each time, or that keeps a value of the
+        iteration before. Any other could be anything."""
         kind = phi.kind
         if not isinstance(kind, Scalar) or kind.kind == "float" or kind.bits == 1:
             return self.anything(phi.result, kind, header)
         counter, latches = self.counter(header), self.flow.latches[header]
         with self.supposing():
             self.registers[phi.result] = probe = self.anything(phi.result, kind, header)
-            step = self.merged(phi, header, latches) - probe
-        if not self.is_invariant(step, header):
+            following = without_test_for_change(self.merged(phi, header, latches))
+        is_stepping = self.is_invariant(following - probe, header)
+        others = variables_in(following) - {counter}
+        if not (is_stepping or all(self.is_invariant(each, header) for each in others)):
             return probe
-        first = self.merged(phi, header, self.flow.earlier[header])
-        self.registers[phi.result] = value = first + step * counter
+        value = first = self.merged(phi, header, self.flow.earlier[header])
+        if is_stepping:
+            value = first + (following - probe) * counter
+        elif isinstance(counter, Variable):
+            value = choose(counter == 0, first, substituted(following, {counter: counter - 1}))
+        self.registers[phi.result] = value
         for each in latches:  # for the claims on the way to the next value
             _ = self.registers[phi.incoming[each.label]]
         return value
@@ -260,6 +268,18 @@ class Thread:
             {counter: counter - 1},
         )
         return either(counter == 0, before)
+
+
+def without_test_for_change(value: Int) -> Int:
+    """`if (new != last) last = new;` leaves the new value either way."""
+    if isinstance(value, Choice):
+        for kept, new, is_kept in (
+            (value.then, value.otherwise, value.condition),
+            (value.otherwise, value.then, negate(value.condition)),
+        ):
+            if is_kept is equal(kept, new):
+                return new
+    return value
 
 
 def bounds_on(counter: Variable, test: Bool) -> Iterator[int]:
