@@ -75,7 +75,8 @@ def kernels(cache):
     arguments = ("check", release("0.3.38"), "--op", "FLASH_ATTN_EXT", "--scope", "kernel")
     for state in ("cold", "unchanged"):
         measure(f"kernel scope, sm_89, {state}", cache, *arguments, "--arch", "sm_89")
-    measure("kernel scope, all cards", cache, *arguments)
+    (empty := cache / "all cards").mkdir()
+    measure("kernel scope, all cards, cold", empty, *arguments)
 
 
 def own(cache):
