@@ -92,8 +92,8 @@ class Proving:
                 waiting = [each for each in own if each not in firsts]
                 for rule in rules:
                     outcome = self.outcomes.get((rule, family, card))
-                    if outcome and not outcome.proved and any(map(is_possible, waiting)):
-                        outcome.is_given_up = True
+                    if outcome and outcome.failures and not outcome.proved:
+                        outcome.is_given_up |= any(map(is_possible, waiting))
                 others += (e for e in waiting if self.open_rules(e, card, rules) and is_possible(e))
             self.prove_all(others, card, rules, end)
             if ROWS in rules and self.may_be_idle(card):
