@@ -8,6 +8,7 @@ import math
 
 import pytest
 
+from kernspec.proofs.inside import proving
 from kernspec.proofs.inside.analysis import Proofs
 from kernspec.proofs.inside.proving import PROVABLE
 from kernspec.proofs.verdicts import Tally
@@ -210,3 +211,10 @@ def test_rows_are_followed_through_a_conversion(tmp_path):
         e[0] == ROWS for e in CONVERSION_EDITS
     ]
     assert outcome.proved == {names[0], names[-1]}
+
+
+def test_a_family_that_would_take_too_long_has_no_proof(tmp_path, monkeypatch):
+    monkeypatch.setattr(proving, "MOST_WORK", -1)
+    outcome = outcomes_on(tree_with(tmp_path), [READS])[READS]
+    assert len(outcome.proved) == 2 and outcome.is_given_up
+    assert [each.reason for each in outcome.failures.values()] == [proving.TOO_COSTLY]

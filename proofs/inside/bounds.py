@@ -128,7 +128,10 @@ class Bounds:
         about = [touch.address, touch.size, *(term for each in windows for term in each[:2])]
         context = self.premises.context(about, touch.when)
         if (key := (context.conditions, touch.address, touch.size, windows)) not in proved:
-            if self.premises.cases.proves(context, partial(inside, touch, windows)):
+            proves = partial(self.premises.cases.proves, attempt=partial(inside, touch, windows))
+            if proves(context) or (
+                (wider := self.premises.widened(context)) is not context and proves(wider)
+            ):
                 proved.add(key)
             else:
                 end = touch.address + touch.size

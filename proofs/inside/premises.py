@@ -30,7 +30,7 @@ from kernspec.spec.terms import (
     negate,
 )
 from kernspec.spec.terms.choices import table
-from kernspec.spec.terms.nodes import Node, nodes_under
+from kernspec.spec.terms.nodes import Equal, Node, nodes_under
 
 # Terms that a condition may bring to a claim, to count as being about the same things.
 NEW_TERMS, NEW_TERMS_OF_A_DISJUNCTION = 5, 24
@@ -129,6 +129,12 @@ class Premises:
                     chosen.add(each)
             own.update(*(terms_in(each) for each in chosen if not is_disjunction(each)))
         return context_of(frozenset(chosen.union(given) - {True}))
+
+    def widened(self, context: Context) -> Context:
+        """With each equation about the same variables, such as that a tensor is contiguous."""
+        variables = frozenset().union(*map(variables_in, context.conditions))
+        equations = (each for each in self.known if isinstance(each, Equal))
+        return context.assuming(*(each for each in equations if variables_in(each) <= variables))
 
     def only_about(self, variables: frozenset[Variable]) -> "Premises":
         kept = Premises(Literals(()), (), ())

@@ -1,12 +1,14 @@
 """Proves the rules about footprints for each kernel that an op launches, on each card."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
 from kernspec.impl.workers import Progress, run_all
+from kernspec.proofs.algebra.inequalities import Inequalities
 from kernspec.proofs.algebra.literals import Literals
 from kernspec.proofs.algebra.unwrapping import unwrapped
 from kernspec.proofs.cpp.device.facts import Facts
@@ -41,6 +43,9 @@ PROVABLE = (*BOUNDS, ROWS)
 OTHER_WORK = "work that is no kernel"  # in place of a family's name
 MOST_CHAINS = 8  # of calls to one launch
 MANY_LAUNCHES = 60  # for which it pays to start more processes
+FEW_INSTANCES = 16  # of a family, which are compiled before it is known whether they are needed
+MOST_WORK = 6_000_000  # of algebra for one family on one card, which takes a few minutes
+TOO_COSTLY = "its instances would take too long to prove, unless --where narrows them"
 MOST_LEADS = 3  # for one family and rule
 
 
@@ -50,7 +55,7 @@ class Followed(NamedTuple):
 
 
 class Proving:
-    """Of one trace. A family is given up for a rule if its first and last instances fail."""
+    """Of one trace. A family's first and last instances tell whether the others are tried."""
 
     def __init__(
         self, subject: Subject, code: DeviceCode, launching: Launching, outcomes: Outcomes
@@ -64,6 +69,7 @@ class Proving:
         self.inductive = cache(self._inductive)
         self.inductions: set[tuple[str, str]] = set()  # families, with the rules that need them
         self.done: set[tuple[Entered, str, int]] = set()  # with the rule and the card
+        self.costs, self.usual_costs = Counter[Entered](), Counter[str]()  # the second by family
         self.ruled_out: dict[tuple[Entered, int], bool] = {}
         self.launched = launched_on(self.trace, len(self.cards))
         self.launches = list(self.trace.events(Entered))
@@ -79,26 +85,51 @@ class Proving:
             launched = (each for each in self.launches if each.launch.kernel.name in names)
             for each in sorted(launched, key=lambda each: each not in self.anchors):
                 families.setdefault(family_of(each), []).append(each)
-            is_possible = partial(self.is_possible, card)
-            ends = [
-                next((e for e in own[::step] if not self.is_ruled_out(card, e)), None)
-                for own in families.values()
-                for step in (1, -1)
-            ]
-            firsts = [each for each in dict.fromkeys(ends) if each]
-            self.prove_all(firsts, card, rules, end)
-            others: list[Entered] = []
-            for family, own in families.items():
-                waiting = [each for each in own if each not in firsts]
-                for rule in rules:
-                    outcome = self.outcomes.get((rule, family, card))
-                    if outcome and outcome.failures and not outcome.proved:
-                        outcome.is_given_up |= any(map(is_possible, waiting))
-                others += (e for e in waiting if self.open_rules(e, card, rules) and is_possible(e))
-            self.prove_all(others, card, rules, end)
+            self.prove_families(list(families.values()), card, rules, end)
             if ROWS in rules and self.may_be_idle(card):
                 failure = Failure(None, "no kernel of the target's may do the work")
                 self.outcomes[ROWS, OTHER_WORK, card] = Outcome(failures={"": failure})
+
+    def prove_families(
+        self, families: Sequence[Sequence[Entered]], card: int, rules: Collection[str], end: float
+    ) -> None:
+        ends = (
+            next((each for each in own[::step] if not self.is_ruled_out(card, each)), None)
+            for own in families
+            for step in (1, -1)
+        )
+        firsts = [each for each in dict.fromkeys(ends) if each]
+        if time.monotonic() < end:  # a proof of rows would have helpers compiled one at a time
+            small = (e for own in families if len(names_of(own)) <= FEW_INSTANCES for e in own)
+            self.libraries[card].flatten(names_of([*firsts, *small]))
+        self.prove_all(firsts, card, rules, end)
+        others: list[Entered] = []
+        for own in families:
+            waiting = [each for each in own if each not in firsts]
+            if tried := [each for each in own if each in firsts]:
+                self.weigh(card, rules, tried, waiting)
+            others += (
+                e for e in waiting if self.open_rules(e, card, rules) and self.is_possible(card, e)
+            )
+        self.prove_all(others, card, rules, end)
+
+    def weigh(
+        self, card: int, rules: Iterable[str], tried: Sequence[Entered], waiting: Sequence[Entered]
+    ) -> None:
+        """Gives a family up where the instances that were tried have failed, or cost too much."""
+        family, possible = family_of(tried[0]), partial(self.is_possible, card)
+        # A proof that another card has paid for says nothing of the cost of a new one.
+        cost = self.usual_costs[family] = max(
+            min(self.costs[each] for each in tried), self.usual_costs[family]
+        )
+        is_dear = cost * len(waiting) > MOST_WORK
+        is_dear = is_dear and cost * len(names_of(filter(possible, waiting))) > MOST_WORK
+        for outcome in filter(None, (self.outcomes.get((rule, family, card)) for rule in rules)):
+            if outcome.failures and not outcome.proved:
+                outcome.is_given_up |= any(map(possible, waiting))
+            elif is_dear:
+                outcome.failures[family] = Failure(outcome.origin, TOO_COSTLY)
+                outcome.is_given_up = True
 
     def _may_be_idle(self, card: int) -> bool:
         is_idle = both(avoids(self.trace.root, self.anchors), self.is_on(card))
@@ -108,7 +139,7 @@ class Proving:
         self, launches: Sequence[Entered], card: int, rules: Collection[str], end: float
     ) -> None:
         if time.monotonic() < end:
-            self.libraries[card].flatten(each.launch.kernel.name for each in launches)
+            self.libraries[card].flatten(names_of(launches))
         if launches[MANY_LAUNCHES:] and self.libraries[card].workers > 1:
             self.prove_side_by_side(launches, card, rules, end)
         for each in launches:
@@ -120,8 +151,7 @@ class Proving:
         """Terms cannot leave a process, so each only tells what it has proved."""
         for each in self.subject.space.types.values() if ROWS in rules else ():
             _ = each.quantized and self.code.spare_bytes(each.number)  # the workers share no pipe
-        names = list(dict.fromkeys(each.launch.kernel.name for each in launches))
-        workers = self.libraries[card].workers
+        names, workers = names_of(launches), self.libraries[card].workers
 
         def work(first: int, _: Progress) -> list[tuple[int, str]]:
             own = set(names[first::workers])
@@ -193,6 +223,7 @@ class Proving:
         facts = self.libraries[card].known.get(name)
         if isinstance(facts, Facts) and facts.is_stub and facts.trap != facts.origin:
             return  # every thread traps; a kernel that only does nothing leaves outputs unwritten
+        before = Inequalities.work
         for rule in self.open_rules(entered, card, rules):
             outcome = self.outcome(entered, rule, card)
             outcome.origin = facts.origin if isinstance(facts, Facts) else outcome.origin
@@ -205,6 +236,7 @@ class Proving:
                 outcome.failures[name] = Failure(at, doubts[0].reason, leads)
             else:
                 self.note_proof(entered, rule, card)
+        self.costs[entered] = max(self.costs[entered], Inequalities.work - before)
 
     def doubts(self, rule: str, entered: Entered, card: int, followed: Followed) -> Iterator[Doubt]:
         """Those of the first place that has any."""
@@ -288,6 +320,10 @@ class Proving:
 
 def is_provable(rule: Rule) -> bool:
     return rule in RULES and rule.name in PROVABLE
+
+
+def names_of(launches: Iterable[Entered]) -> list[str]:
+    return list(dict.fromkeys(each.launch.kernel.name for each in launches))
 
 
 def family_of(entered: Entered) -> str:
