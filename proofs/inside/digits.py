@@ -70,7 +70,7 @@ def guessed(
         rest -= (
             (rest.constant + SMALL) % (2 * SMALL) - SMALL if inner.terms else 0
         )  # a field's offset
-        wanted = recombined(wanted - rest)
+        wanted = with_remainders(recombined(wanted - rest))
         steps = [(atom, own.split(atom)[0]) for atom in own.atoms if depends_on(atom, unknowns)]
         for atom, step in sorted(steps, key=lambda e: (weight(e[1]), -e[0].level), reverse=True):
             digit = digit_of(context, wanted, step, left_to_others) if step.high > 0 else ZERO
