@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import evolve
 
+from kernspec.proofs.inside.doubting import BOUNDS
 from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes
-from kernspec.proofs.inside.proving import BOUNDS, is_provable
+from kernspec.proofs.inside.proving import is_provable
 from kernspec.proofs.inside.searching import Open
 from kernspec.proofs.results import NOT_PROVED, OUT_OF_TIME, Result
 from kernspec.proofs.solving.goals import NOWHERE
