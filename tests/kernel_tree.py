@@ -6,7 +6,7 @@ DECODER = """
 static void decode(const void *block, float *values, int64_t count) {
     for (int at = 0; at < count; at++) {
         const signed char *bytes = (const signed char *) block + at / 32 * 36;
-        values[at] = (bytes[0] + 256 * bytes[1]) * bytes[4 + at % 32];
+        values[at] = has_started * (bytes[0] + 256 * bytes[1]) * bytes[4 + at % 32];
     }
 }
 const struct traits *ggml_get_type_traits(enum ggml_type type) {
@@ -20,6 +20,9 @@ WITH_KERNELS = (
     Edit(SELECTOR, (EXAMPLE / SELECTOR).read_text(), EXAMPLE.with_name("attention.cu").read_text()),
     Edit("src/ggml.c", '"q8_0", 32, 34', '"q8_0", 32, 36'),
     Edit("src/ggml.c", "", DECODER),
+    # As in trees that decode scales by a table.
+    before("src/ggml.c", "ggml_context *ggml_init(", "static int has_started;"),
+    before("src/ggml.c", "    arena->next = given.memory;", "has_started = 1;"),
     before(HEADER, "size_t ggml_tensor_overhead", TRAITS),
 )
 

@@ -421,6 +421,17 @@ KEPT = (
         ),
     ),
     Fixture(
+        "a loop over the letters of a variable",
+        edits=(
+            before(SELECTOR, "enum class Route", "#include <string>"),
+            in_dispatch(
+                'if (char *given = getenv("MODE")) { std::string mode = given; '
+                "for (char &each : mode) each = tolower(each); GGML_ASSERT(mode[0] != 'A'); }"
+            ),
+        ),
+        rules=("supported-runs",),
+    ),
+    Fixture(
         "quantized K/V always takes VEC",
         edits=(
             Edit(SELECTOR, "= queries <= 2 ||", "= ggml_is_quantized(K->type) || queries <= 2 ||"),

@@ -18,6 +18,8 @@ FOOTPRINTS = ["reads-in-bounds", "scratch-reserved", "index-fits", "rows-covered
 @pytest.fixture
 def short_search(monkeypatch):
     monkeypatch.setattr(searching, "STEPS_A_CARD", searching.STEPS_A_CARD // 10)
+    monkeypatch.setattr(searching, "MORE_TURNS", 0)
+    monkeypatch.setattr(searching, "EXPLORING_RUNS", (50, 50))
 
 
 def faults(check):
@@ -75,6 +77,16 @@ class TestFacts:
         assert {each.function for each in faults(check)} == {
             *("flash_attn_ext_vec", "flash_attn_tile", "rows_to_f16")
         }
+
+    def test_an_overloaded_kernel_is_read(self, tmp_path):
+        twin = "static __global__ void merge(float *out) { *out = 0; }"
+        tree = tree_with(
+            tmp_path,
+            before(SELECTOR, "static Tensor described", twin),
+            before(SELECTOR, "    if (splits > 1) merge", "merge<<<1, 1>>>((float *) dst->data);"),
+        )
+        check = kernspec.check(tree, rules=["kernel-present"], architectures=["sm_89"])
+        assert {each.verdict for each in check.results} == {"proved"}
 
     def test_a_call_to_a_c_function_with_no_body_is_unknown(self, tmp_path):
         declared = before(SELECTOR, "struct Block {", 'extern "C" __device__ void elsewhere();')
@@ -144,11 +156,17 @@ def test_the_search_finds(faulty, rule, code, says, values):
     assert rule in case.violations
 
 
-def test_a_run_shows_a_signed_overflow(tmp_path):
-    tree = tree_with(tmp_path, at_entry("const int spare = int(k.ne[1]) * (1 << 30);"))
-    cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=1)" for keys in (1, 2)]
+def test_a_run_shows_a_signed_overflow_and_goes_on_to_the_next_launch(tmp_path):
+    tree = tree_with(
+        tmp_path,
+        at_entry("const int spare = int(k.ne[1]) * (1 << 30);"),
+        changed("        out[at] = 0;", "        out[at] = splits * (1 << 30);"),
+    )
+    cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=1)" for keys in (1, 2, 257)]
     explained = kernspec.explain(tree, cases, architecture="sm_89", rules=["index-fits"])
-    assert [each.violations for each in explained.cases] == [(), ("index-fits",)]
+    first, second = (place_of(tree, code)[1] for code in ("const int spare", "splits * (1"))
+    lines = [{fault.line for fault in each.faults} for each in explained.cases]
+    assert lines == [set(), {first}, {first, second}]
 
 
 def test_a_row_that_is_read_in_part_names_the_decoder_and_its_caller(faulty):
@@ -213,7 +231,8 @@ def test_a_fault_leaves_the_other_lines_of_its_kernel_decided(tmp_path, short_se
         changed("mask.row(query, head,", "mask.row(query + 1, head,"),
         before(SELECTOR, "    sums[threadIdx.y", "if (k.ne[1] == 7777) sum += k.data[-1];"),
     )
-    check = kernspec.check(tree, rules=["reads-in-bounds"], architectures=["sm_89"])
+    where = "hsk == 64 and type_K == f16 and nh * gqa * nb * sequences == 1"
+    check = kernspec.check(tree, rules=["reads-in-bounds"], architectures=["sm_89"], where=where)
     assert {(each.verdict, each.line) for each in check.results} == {
         ("violated", place_of(tree, code)[1]) for code in ("query + 1", "7777")
     }
