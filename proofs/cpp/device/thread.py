@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from kernspec.proofs.algebra.polynomials import DATA, Inner, inner_variable, variables_in
+from kernspec.proofs.algebra.polynomials import DATA, Inner, inner_variable, level_of, variables_in
 from kernspec.proofs.algebra.rebuilding import substituted
 from kernspec.proofs.algebra.unwrapping import fitting, is_size, unwrapped
 from kernspec.proofs.cpp.device.flow import Flow
@@ -222,8 +222,9 @@ class Thread:
             self.registers[phi.result] = probe = self.anything(phi.result, kind, header)
             following = without_test_for_change(self.merged(phi, header, latches))
         is_stepping = self.is_invariant(following - probe, header)
+        # With sizes in it, a formula is harder to use than what `signs.py` proves of the variable.
         others = variables_in(following) - {counter}
-        if not (is_stepping or all(self.is_invariant(each, header) for each in others)):
+        if not (is_stepping or all(level_of(each) == THREAD for each in others)):
             return probe
         value = first = self.merged(phi, header, self.flow.earlier[header])
         if is_stepping:
