@@ -39,6 +39,7 @@ class TestQuantizedCacheCopiedOnAmd:
         assert verdicts(check) == {"violated"}
         assert all(each.archs == self.AMD and each.replayed for each in check.results)
 
+    @pytest.mark.slow
     def test_is_proved_gone_once_vec_is_chosen_early(self, tmp_path):
         edit = (self.BEFORE_TENSOR_CORES, self.EARLY_VEC + self.BEFORE_TENSOR_CORES)
         (result,) = self.check(edited("0.3.38", tmp_path, {SELECTOR: edit})).results

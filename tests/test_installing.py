@@ -26,7 +26,9 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel_from_the_sdist, git_url])
+@pytest.mark.parametrize(
+    "package", [wheel_from_the_sdist, pytest.param(git_url, marks=pytest.mark.slow)]
+)
 def test_check_fuzz_and_docs_run(package, tmp_path):
     source = Path(shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=NOT_SOURCE))
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]

@@ -93,6 +93,7 @@ def test_explain_agrees_with_what_an_h100_did():
             assert launch.grid is None or list(launch.grid) == launched[name]["grid"]
 
 
+@pytest.mark.slow
 def test_the_oldest_release_is_understood():
     check = checked(
         "0.3.16",
@@ -106,6 +107,7 @@ def test_the_oldest_release_is_understood():
     assert {Path(each.file).name for each in too_many_rows} == {"convert.cu"}
 
 
+@pytest.mark.slow
 def test_the_support_matrix_agrees_with_an_h100():
     report = report_of(release("0.3.38"), architectures=["sm_90"], where="nb == 1 and kv == 256")
     (atlas,) = report.atlases["FLASH_ATTN_EXT"]
@@ -122,6 +124,7 @@ def test_the_support_matrix_agrees_with_an_h100():
     assert compared > 40
 
 
+@pytest.mark.slow
 def test_a_kernel_that_ignores_strides_leaves_rows_unread():
     cases = [f"ROLL(type_a=f32,ne_a=[8,4,2,2],padding_a={spare})" for spare in (0, 4)]
     explained = kernspec.explain(release("0.3.28"), cases, architecture="sm_89", scope="kernel")
