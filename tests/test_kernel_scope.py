@@ -160,7 +160,7 @@ def test_a_run_shows_a_signed_overflow_and_goes_on_to_the_next_launch(tmp_path):
     tree = tree_with(
         tmp_path,
         at_entry("const int spare = int(k.ne[1]) * (1 << 30);"),
-        changed("        out[at] = 0;", "        out[at] = splits * (1 << 30);"),
+        before(SELECTOR, "    for (int64_t at = blockIdx.x", "int unused = splits * (1 << 30);"),
     )
     cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=1)" for keys in (1, 2, 257)]
     explained = kernspec.explain(tree, cases, architecture="sm_89", rules=["index-fits"])
