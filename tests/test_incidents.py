@@ -15,6 +15,7 @@ def verdicts(check):
     return {each.verdict for each in check.results}
 
 
+@pytest.mark.slow
 class TestQuantizedCacheCopiedOnAmd:
     AMD = ("gfx906", "gfx942", "gfx1030", "gfx1151")
     BEFORE_TENSOR_CORES = "    // If Turing tensor cores are available, use them:\n"
@@ -39,7 +40,6 @@ class TestQuantizedCacheCopiedOnAmd:
         assert verdicts(check) == {"violated"}
         assert all(each.archs == self.AMD and each.replayed for each in check.results)
 
-    @pytest.mark.slow
     def test_is_proved_gone_once_vec_is_chosen_early(self, tmp_path):
         edit = (self.BEFORE_TENSOR_CORES, self.EARLY_VEC + self.BEFORE_TENSOR_CORES)
         (result,) = self.check(edited("0.3.38", tmp_path, {SELECTOR: edit})).results
@@ -130,6 +130,7 @@ constexpr __device__ auto four_of_them() {
         assert "64 of the 144 bytes" in fault.message and f"for {self.KERNEL}:" in fault.message
         assert (other.violations, other.unknown) == ((), None)
 
+    @pytest.mark.slow
     def test_the_release_has_other_faults_behind_the_launch(self):
         others = (
             "FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv=256,nb=1,logit_softcap=10)",
