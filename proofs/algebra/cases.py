@@ -71,7 +71,7 @@ class Cases:
         if not any(each.level for each in claims):
             return False
         variables = variables_in(claim := leftover.term >= 0)
-        known = (*context.literals.plain, *context.literals.open)
+        known = context.literals.parts
         if is_proved := is_lemma(
             frozenset(e for e in known if variables_in(e) <= variables), claim
         ):

@@ -55,6 +55,10 @@ class Literals:
             self.open = [old for old, new in zip(before, waiting, strict=True) if old is new]
         self.simpler = {}
 
+    @property
+    def parts(self) -> list[Bool]:
+        return [*self.plain, *self.open]
+
     def add(self, condition: Bool) -> None:
         self.is_void |= negate(condition) in self.true
         self.true.add(condition)

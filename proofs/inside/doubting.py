@@ -72,7 +72,7 @@ class Doubting:
         """By Z3, which would take too long for every launch."""
         if (entered, card) not in self.ruled_out:
             self.ruled_out[entered, card] = all(
-                is_impossible(all_of([*known.plain, *known.open]), GLANCING)
+                is_impossible(all_of(known.parts), GLANCING)
                 for _, known in self.places(entered, card)
             )
         return self.ruled_out[entered, card]
@@ -155,7 +155,7 @@ class Doubting:
         self, entered: Entered, way: Chain, known: Literals, card: int, threads: Threads
     ) -> Covering:
         premises = self.premises(known, entered, threads)
-        facts = all_of([*known.plain, *known.open])
+        facts = all_of(known.parts)
         work, position = work_along(
             way, known, lambda when: is_impossible(both(facts, when), GLANCING)
         )

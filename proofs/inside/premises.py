@@ -108,7 +108,7 @@ class Premises:
         may well test whether a value fits. `more` are about the kernel's own variables."""
         self.cases = self.new_cases()
         assumed = frozenset().union(*map(narrow_wraps, arguments))
-        kept = (e for e in (*literals.plain, *literals.open) if narrow_wraps(e) <= assumed)
+        kept = (e for e in literals.parts if narrow_wraps(e) <= assumed)
         self.known = [each for each in map(unwrapped, kept) if each is not True]
         self.more: list[Bool] = [each for each in more if each is not True]
 
@@ -173,7 +173,7 @@ def literals_of(facts: Iterable[Bool]) -> Literals:
         f for f in facts if f is False or any(v.name[0] != "$" for v in variables_in(f))
     )
     pinned = list(single_values(literals))
-    return Literals([*literals.plain, *literals.open, *pinned]) if pinned else literals
+    return Literals([*literals.parts, *pinned]) if pinned else literals
 
 
 @cache

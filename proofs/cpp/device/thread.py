@@ -273,13 +273,8 @@ class Thread:
 
 def without_test_for_change(value: Int) -> Int:
     """`if (new != last) last = new;` leaves the new value either way."""
-    if isinstance(value, Choice):
-        for kept, new, is_kept in (
-            (value.then, value.otherwise, value.condition),
-            (value.otherwise, value.then, negate(value.condition)),
-        ):
-            if is_kept is equal(kept, new):
-                return new
+    if isinstance(value, Choice) and value.condition is equal(value.then, value.otherwise):
+        return value.otherwise
     return value
 
 
