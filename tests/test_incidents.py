@@ -32,7 +32,7 @@ class TestQuantizedCacheCopiedOnAmd:
             tree,
             rules=["quantized-kv-in-place"],
             architectures=self.AMD,
-            where="hsk == 128 and type_K == type_V and type_K in (q4_0, q8_0)",
+            where="type_K == type_V and type_K in (q4_0, q8_0)",
         )
 
     def test_is_found(self):

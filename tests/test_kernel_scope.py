@@ -164,6 +164,7 @@ def test_a_run_shows_a_signed_overflow_and_goes_on_to_the_next_launch(tmp_path):
     )
     cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=1)" for keys in (1, 2, 257)]
     explained = kernspec.explain(tree, cases, architecture="sm_89", rules=["index-fits"])
+    assert [each.violations for each in explained.cases] == [(), *[("index-fits",)] * 2]
     first, second = (place_of(tree, code)[1] for code in ("const int spare", "splits * (1"))
     lines = [{fault.line for fault in each.faults} for each in explained.cases]
     assert lines == [set(), {first}, {first, second}]

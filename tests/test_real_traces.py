@@ -108,7 +108,7 @@ def compare_cases(_progress):
         (subject,), counts = backend.subjects("FLASH_ATTN_EXT"), Counter()
         question, *_, dispatch = subject.lift().traces
 
-        @examples(80, shrink=False)
+        @examples(120, shrink=False)
         @given(CASES, st.integers(0, 1), st.integers(1, 8))
         def agrees(case, card, occupancy):
             fields = {name: str(each) for name, each in (case | {"hsv": case["hsk"]}).items()}
