@@ -1,10 +1,12 @@
 """What stands in the way of a proof about the footprint of one launch on one card."""
 
+import gc
 from collections.abc import Callable, Container, Iterator
 from functools import cache, partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from kernspec.proofs.algebra.context import context_of
 from kernspec.proofs.algebra.literals import Literals
 from kernspec.proofs.algebra.unwrapping import unwrapped
 from kernspec.proofs.cpp.device.footprint import Follower, Threads
@@ -57,6 +59,13 @@ class Doubting:
         self.launches = list(self.trace.events(Entered))
         main = [each for each in self.launches if subject.does_main_work(each.launch.kernel)]
         self.anchors = frozenset(main or self.launches)
+
+    def forget(self, card: int) -> None:
+        """Frees the hundreds of megabytes that a card's proofs leave, much of it in cycles."""
+        for each in (self.followed, self.known, self.shared, self.inductive, context_of):
+            each.cache_clear()
+        self.libraries[card].flat.clear()
+        gc.collect()
 
     def is_on(self, card: int) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], (card,))

@@ -19,7 +19,7 @@ from kernspec.spec.rules import RULES, Rule
 
 PROVABLE = (*BOUNDS, ROWS)
 OTHER_WORK = "work that is no kernel"  # in place of a family's name
-MANY_LAUNCHES = 60  # for which it pays to start more processes
+MANY_LAUNCHES = 60  # for which it pays to start more processes, and to free memory afterwards
 FEW_INSTANCES = 16  # of a family, which are compiled before it is known whether they are needed
 MOST_WORK = 6_000_000  # of algebra for one family on one card, which takes a few minutes
 TOO_COSTLY = "its instances would take too long to prove, unless --where narrows them"
@@ -49,6 +49,8 @@ class Proving:
             for each in sorted(launched, key=lambda each: each not in self.anchors):
                 families.setdefault(family_of(each), []).append(each)
             self.prove_families(list(families.values()), card, rules, end)
+            if len(names) > MANY_LAUNCHES:
+                self.doubting.forget(card)
             if ROWS in rules and self.doubting.may_be_idle(card):
                 failure = Failure(None, "no kernel of the target's may do the work")
                 self.outcomes[ROWS, OTHER_WORK, card] = Outcome(failures={"": failure})
