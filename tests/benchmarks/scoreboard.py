@@ -14,7 +14,6 @@ from typing import NamedTuple
 import kernspec
 from tests.releases import release
 
-SECONDS = 90
 ATTENTION = "FLASH_ATTN_EXT"
 
 
@@ -25,6 +24,7 @@ class Bug(NamedTuple):
     rule: str
     fits: str  # a pattern for the finding's file, source line, message and case
     card: str = "sm_89"
+    seconds: int = 90
 
 
 BUGS = {
@@ -55,6 +55,7 @@ BUGS = {
         "MUL_MAT_ID",
         "scratch-reserved",
         r"mmq\.cuh.*reads .* of its scratch.*, at .*mmq",
+        seconds=300,  # following its dispatch takes a minute, before any kernel runs
     ),
     "ROLL ignores strides": Bug(
         "0.3.28", "0.3.38", "ROLL", "rows-covered", r"roll\.cu.*never reads"
@@ -69,7 +70,7 @@ def findings(version, bug):
     tree = release(version)
     scope = "kernel" if bug.rule == "scratch-reserved" else None
     asked = {"ops": [bug.op], "rules": [bug.rule], "architectures": [bug.card], "scope": scope}
-    for each in kernspec.check(tree, seconds=SECONDS, **asked).results:
+    for each in kernspec.check(tree, seconds=bug.seconds, **asked).results:
         if each.verdict == "violated" and each.replayed:
             line = (tree / each.file).read_text().split("\n")[each.line - 1]
             if re.search(bug.fits, f"{each.file} {line} {each.message} {each.witness.case}"):
