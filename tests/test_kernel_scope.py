@@ -170,6 +170,14 @@ def test_a_run_shows_a_signed_overflow_and_goes_on_to_the_next_launch(tmp_path):
     assert lines == [set(), {first}, {first, second}]
 
 
+def test_an_index_that_is_cut_counts_only_if_an_address_depends_on_it(tmp_path):
+    loop = "for (int at = 0; at < k.ne[1]; at++, to += gridDim.x * (1u << 31)) out[0] += *to;"
+    tree = tree_with(tmp_path, at_entry(f"const char *to = k.data; {loop}"))
+    cases = [f"FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv={keys},nb=4)" for keys in (1, 2)]
+    explained = kernspec.explain(tree, cases, architecture="sm_89", rules=["index-fits"])
+    assert [each.violations for each in explained.cases] == [(), ("index-fits",)]
+
+
 def test_a_row_that_is_read_in_part_names_the_decoder_and_its_caller(faulty):
     tree, found = faulty
     file, line = place_of(tree, "decode<type, decoded>")

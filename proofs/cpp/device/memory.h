@@ -33,7 +33,8 @@ struct Touch {
 Buffer buffers[MOST_BUFFERS];
 int buffer_count, stray_count;
 int64_t dynamic_shared, steps_left, strays[MOST_STRAYS];
-bool keeps_touches;
+bool keeps_touches, is_trial;  // nothing is reported of a trial
+uint64_t trail;  // a hash of the addresses in device memory that have been touched
 char nowhere[WIDEST_STRAY];  // where strays go
 Touch touches[2][MOST_TOUCHES];  // of the running block: reads, then writes
 int touch_count[2];
@@ -70,7 +71,7 @@ void report_thread() {
 // The thread goes on, with zeros. Only a launch's first read and write outside each buffer is reported.
 char *stray(int64_t buffer, int64_t offset, int64_t size, int64_t limit, bool writes) {
     const int64_t kind = 2 * buffer + writes;
-    bool is_new = stray_count < MOST_STRAYS;
+    bool is_new = stray_count < MOST_STRAYS && !is_trial;
     for (int at = 0; at < stray_count; at++) is_new &= strays[at] != kind;
     if (is_new) {
         strays[stray_count++] = kind;
@@ -97,6 +98,7 @@ inline char *locate(const void *pointer, int64_t size, bool writes, bool is_inte
         const bool overruns = uint64_t(shared) < SHARED_ROOM && shared + size > dynamic_shared;
         return overruns ? stray(DYNAMIC_SHARED, shared, size, dynamic_shared, writes) : (char *) pointer;
     }
+    trail = (trail ^ address) * 0x9e3779b97f4a7c15 + 1;
     Buffer *buffer = buffer_at(address);
     if (!buffer) return stray(NO_BUFFER, address, size, 0, writes);
     const int64_t offset = address - buffer->start;

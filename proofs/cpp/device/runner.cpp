@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "cuts.h"
 #include "kinds.h"
 
 struct Entry {
@@ -36,8 +37,8 @@ void fill(char *bytes, char byte, int64_t size) {
 
 bool run_block_at(unsigned x, unsigned y, unsigned z) {
     positions[BLOCK][0] = x, positions[BLOCK][1] = y, positions[BLOCK][2] = z;
-    const int64_t allowed = steps_left = steps_a_run < steps_a_block ? steps_a_run : steps_a_block;
-    const bool ended = run_block();
+    const int64_t allowed = steps_a_run < steps_a_block ? steps_a_run : steps_a_block;
+    const bool ended = run_block_judging_cuts(allowed);
     leave_shared_memory();
     steps_a_run -= allowed - steps_left + positions[THREADS][0] * positions[THREADS][1] * positions[THREADS][2];
     if (keeps_touches && ended) {
@@ -61,13 +62,6 @@ bool run_grid() {
     if (x > 1 && (y > 1 || z > 1)) run_block_at(0, y - 1, z - 1);
     if (y > 1 || z > 1) run_block_at(x - 1, 0, 0);
     return ended && uint64_t(x) * y * z == 1;
-}
-
-// It ends the block. Later launches still run, as their indices may be wrong for the same sizes.
-[[noreturn]] void wrong_index(const char *how) {
-    report_thread();
-    report(how, nullptr);
-    abandon_block();
 }
 
 void launch(const int64_t *given) {
@@ -116,15 +110,13 @@ void kernspec_fill(void *to, char byte, int64_t size) {
 void kernspec_copy_to_shared(uint32_t to, const void *from, int64_t size) { kernspec_copy(in_shared_memory(to), from, size); }
 
 int32_t kernspec_narrow(int64_t index) {
-    if (index != int32_t(index) && index != uint32_t(index)) wrong_index("narrowing");
-    return index;
+    return index == int32_t(index) || index == uint32_t(index) ? index : cut(index);
 }
 
 // Unsigned, though either factor may be a negative int that was converted.
 uint32_t kernspec_multiply(uint32_t a, uint32_t b) {
     const bool fits = uint64_t(a) * b == a * b || int64_t(int32_t(a)) * int32_t(b) == int32_t(a * b);
-    if (!fits) wrong_index("narrowing");
-    return a * b;
+    return fits ? a * b : cut(a * b);
 }
 
 void kernspec_main() {
