@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import context_of
 from kernspec.proofs.algebra.polynomials import DATA, Inner, variables_in
-from kernspec.spec.terms import negate
+from kernspec.proofs.algebra.tiles import limit_from
+from kernspec.spec.terms import Variable, negate
 from kernspec.spec.terms.nodes import Clamp, Valuation, nodes_under
 from tests.examples import examples
 from tests.expressions import Expressions
@@ -50,3 +51,11 @@ def test_conclusions_hold_where_the_premises_do(seed):
         assert not context.inequalities.proves(-polynomial + expected - 1)
     assert not any(Cases().holds(context, negate(each)) for each in true)
     assert not any(map(context.rules_out, true))
+
+
+def test_a_count_of_tiles_limits_the_sizes():
+    rows, heads, room = (Variable(name, 1, 1 << 14) for name in ("rows", "heads", "room"))
+    tiles = (rows + 15) // 16 * ((heads + 3) // 4)
+    assert limit_from(tiles <= room) is (rows * heads <= 1 << 20)
+    assert limit_from(tiles <= room + 1) is (rows * heads <= 1 << 22)
+    assert limit_from(tiles <= room * room) is True

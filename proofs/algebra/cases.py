@@ -7,7 +7,14 @@ from functools import cache
 from kernspec.proofs.algebra.context import Context, context_of
 from kernspec.proofs.algebra.inequalities import Inequalities
 from kernspec.proofs.algebra.literals import is_disjunction, options_of
-from kernspec.proofs.algebra.polynomials import Excess, Leaf, Polynomial, level_of, variables_in
+from kernspec.proofs.algebra.polynomials import (
+    Excess,
+    Leaf,
+    Multiple,
+    Polynomial,
+    level_of,
+    variables_in,
+)
 from kernspec.spec.terms import Bool, Term, negate
 from kernspec.spec.terms.cases import arms
 from kernspec.spec.terms.logic import conjuncts
@@ -35,6 +42,7 @@ class Cases:
     ) -> None:
         """`is_impossible` has the last word on a case that cannot be proved."""
         self.is_impossible, self.left = is_impossible, most
+        self.dismissed = 0  # cases, by that word
         self.successes = Counter[Table | Bool]()  # how often a split was the last that was needed
         self.end = Inequalities.work + MOST_WORK
 
@@ -52,7 +60,9 @@ class Cases:
         self.left = self.left - 1 if Inequalities.work < self.end else 0
         found = deciders(context, obstacles) if self.left > 0 and depth <= DEEPEST else ()
         if (decider := max(found, key=self.successes.__getitem__, default=None)) is None:
-            return self.is_impossible(context.conditions)
+            is_impossible = self.is_impossible(context.conditions)
+            self.dismissed += is_impossible
+            return is_impossible
         left = self.left
         is_proved = all(
             self.proves(context.assuming(e), attempt, depth + 1) for e in sides(context, decider)
@@ -150,7 +160,8 @@ def deciders(context: Context, obstacles: Sequence[Polynomial | Bool]) -> Iterat
 
 def leaves_of(polynomial: Polynomial) -> list[Term]:
     """Those that are made last come first: both sides of a claim share the earlier ones."""
-    leaves = {each for each in polynomial.all_atoms() if isinstance(each, Leaf)}
+    atoms = (e.whole if isinstance(e, Multiple) else e for e in polynomial.all_atoms())
+    leaves = {each for each in atoms if isinstance(each, Leaf)}
     return [each.node for each in sorted(leaves, key=lambda e: (isinstance(e, Excess), -e.rank))]
 
 

@@ -10,12 +10,28 @@ from functools import cache
 
 from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import context_of
-from kernspec.spec.terms import Bool, Int, Term, all_of, both, divide, high, multiply, subtract
+from kernspec.proofs.algebra.polynomials import inner_variable
+from kernspec.proofs.algebra.rebuilding import substituted
+from kernspec.spec.terms import (
+    Bool,
+    Int,
+    Term,
+    Variable,
+    all_of,
+    both,
+    divide,
+    high,
+    multiply,
+    subtract,
+)
 from kernspec.spec.terms.arithmetic import factorise, linear_form, product
 from kernspec.spec.terms.cases import cases
-from kernspec.spec.terms.nodes import Choice, Clamp, Opaque, Quotient, nodes_under, same
+from kernspec.spec.terms.nodes import Choice, Clamp, Node, Opaque, Quotient, nodes_under, same
 
 WORD = 1 << 32
+sufficient: dict[
+    Bool, Bool
+] = {}  # claims that a step of such a division fits, and what implies each
 
 
 @cache
@@ -31,6 +47,9 @@ def plain_quotient(node: Quotient) -> tuple[Int, Bool]:
             if magic is not None and (divisor := divisor_of(magic, node.divisor)) is not None:
                 # Only the low word of n is multiplied, so `fitting` has it below 2^32.
                 applies = both(dividend >= 0, divisor <= high(node.divisor))
+                given = both(divisor >= 1, divisor <= high(node.divisor))
+                sufficient[as_signed(magic) < WORD] = given
+                sufficient[total < WORD] = all_of([given, applies, dividend <= WORD // 2])
                 return divide(dividend, divisor), applies
     return node, True
 
@@ -56,16 +75,30 @@ def divisor_of(magic: Int, power: Int) -> Int | None:
     """For a divisor that is no larger than the power can be."""
     if isinstance(magic, int) and isinstance(power, int):
         divisor = -(-WORD * power // (magic + WORD))
-        return divisor if magic >= 0 and (magic + WORD) * divisor <= (WORD + 1) * power else None
+        is_near = (magic + WORD) * divisor <= (WORD + 1) * power
+        return divisor if 0 <= magic < WORD and is_near else None
     most, power = high(power), power.inner if isinstance(power, Clamp) else power
-    ways = cases(power.arguments[1] if isinstance(power, Opaque) else power)
     for node in reversed(nodes_under(magic)):
         if isinstance(node, Quotient) and isinstance(node.divisor, Term):
             own = node.divisor.inner if isinstance(node.divisor, Clamp) else node.divisor
-            excess = (magic + WORD) * own - WORD * power
-            premise = all_of([magic >= 0, excess >= 0, excess <= power])
-            # The target has divided by it, which a run with zero does not get past.
-            given = both(own >= 1, own <= most)
-            contexts = (context_of(frozenset([when, given])) for when, _ in ways)
-            return own if all(Cases().holds(each, premise) for each in contexts) else None
+            # Divisors of one size then share a proof, and one that is a product is no harder.
+            parts = enumerate(part for part, _ in linear_form(own)[1])
+            stand_ins: dict[Node, Int] = {part: stand_in(at, part) for at, part in parts}
+            plain = (substituted(each, stand_ins) for each in (magic, power, own))
+            return own if divides(*plain, most) or divides(magic, power, own, most) else None
     return None
+
+
+def stand_in(number: int, part: Term) -> Variable:
+    most = 1 << max(part.high - 1, 0).bit_length()
+    return inner_variable(f"divisor {number}", min(part.low, 0), most, 0)
+
+
+@cache
+def divides(magic: Int, power: Int, divisor: Int, most: int) -> bool:
+    excess = (magic + WORD) * divisor - WORD * power
+    premise = all_of([magic >= 0, magic < WORD, excess >= 0, excess <= power])
+    # The target has divided by it, which a run with zero does not get past.
+    given = both(divisor >= 1, divisor <= most)
+    ways = cases(power.arguments[1] if isinstance(power, Opaque) else power)
+    return all(Cases().holds(context_of(frozenset([when, given])), premise) for when, _ in ways)

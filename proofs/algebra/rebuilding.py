@@ -8,7 +8,6 @@ from kernspec.proofs.algebra.polynomials import variables_in
 from kernspec.spec.terms import (
     Bool,
     Int,
-    Variable,
     add,
     all_of,
     at_most,
@@ -67,13 +66,14 @@ def rebuilt(node: Node, change: Callable[[Any], Any]) -> Any:
     return all_of(new)
 
 
-def substituted(term: Either, values: Mapping[Variable, Int]) -> Either:
-    """The result means the same only where each value lies in its variable's range."""
+def substituted(term: Either, values: Mapping[Any, Int]) -> Either:
+    """The result means the same only where each value lies in the range of what it replaces."""
+    variables = frozenset().union(*map(variables_in, values))
 
     def changed(node: Node) -> Any:
-        if variables_in(node).isdisjoint(values):
+        if variables_in(node).isdisjoint(variables):
             return node
-        return values[node] if isinstance(node, Variable) else rebuilt(node, change)
+        return values[node] if node in values else rebuilt(node, change)
 
     change: Callable[[Node], Any] = cache(changed)
     return term if isinstance(term, int) else change(term)

@@ -1,6 +1,6 @@
 """Proves that a launch stays inside its buffers, and that its indices fit."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from kernspec.spec.terms.nodes import Choice, Table
 
 FAR = 1 << 43  # bytes; the buffers of one owner lie further apart than that
 proved: set[object] = set()  # many instances have the same claims in the same contexts
+too_narrow: set[object] = set()  # contexts, each with a claim that has needed a wider one
 
 
 class Doubt(NamedTuple):
@@ -99,22 +100,42 @@ class Bounds:
         is known to fail ends a run, so the others only have to fit where it does."""
         given = all_of(e.holds for e in self.threads.indices if e.is_given or e in self.faulty)
         known = [each for each in self.threads.indices if each in self.faulty]
-        for each in sorted(self.threads.indices, key=lambda each: each.is_given):
+        waiting = self.not_plain([e for e in self.threads.indices if e not in self.faulty])
+        if waiting:
+            self.premises.add_limits()
+        for each in sorted(waiting, key=lambda each: each.is_given):
             passed = (e.holds for e in known if both(each.when, e.when) is each.when)
             own = each._replace(when=all_of([each.when, *passed]))
-            if each not in self.faulty and not self.holds(each) and not self.holds(own):
+            if not self.holds(each) and not self.holds(own):
                 what = (
                     "an argument may not fit its type" if each.is_given else "an index may overflow"
                 )
                 yield Doubt(each, what, all_of([given, each.when, negate(each.holds)]))
 
+    def not_plain(self, obligations: Sequence[Obligation]) -> list[Obligation]:
+        """Most need no cases, and cost less than a context of their own would."""
+        claims: dict[Bool, list[Bool]] = {}
+        for each in obligations:
+            claims.setdefault(each.when, []).append(each.holds)
+        contexts = {when: self.premises.context(own, when) for when, own in claims.items()}
+        return [each for each in obligations if not contexts[each.when].truth(each.holds)]
+
     def holds(self, obligation: Obligation) -> bool:
         context = self.premises.context([obligation.holds], obligation.when)
-        if (key := (context.conditions, obligation.holds)) not in proved:
-            if not self.premises.cases.holds(context, obligation.holds):
-                return False
-            proved.add(key)
-        return True
+        holds = partial(self.premises.cases.holds, claim=obligation.holds)
+        return self.remembered(obligation.holds, holds, context)
+
+    def remembered(
+        self, claim: object, proves: Callable[[Context], bool], context: Context
+    ) -> bool:
+        """A proof may draw on all of a launch's premises, and then serves only the same ones."""
+        key, cases = (context.conditions, claim), self.premises.cases
+        if key in proved or (own := (*key, frozenset(self.premises.known))) in proved:
+            return True
+        before = cases.dismissed
+        if is_proved := proves(context):
+            proved.add(key if cases.dismissed == before else own)
+        return is_proved
 
     def doubts(self, touch: Touch) -> Iterator[Doubt]:
         if touch in self.faulty:
@@ -127,14 +148,16 @@ class Bounds:
         )
         about = [touch.address, touch.size, *(term for each in windows for term in each[:2])]
         context = self.premises.context(about, touch.when)
-        if (key := (context.conditions, touch.address, touch.size, windows)) not in proved:
-            proves = partial(self.premises.cases.proves, attempt=partial(inside, touch, windows))
-            if proves(context) or (
-                (wider := self.premises.widened(context)) is not context and proves(wider)
-            ):
-                proved.add(key)
-            else:
-                end = touch.address + touch.size
-                outside = (either(touch.address < w.start, end > w.start + w.size) for w in windows)
-                what = f"a {'write' if touch.writes else 'read'} may leave its buffer"
-                yield Doubt(touch, what, all_of([touch.when, *outside]))
+        claim = (touch.address, touch.size, windows)
+        proves = partial(self.premises.cases.proves, attempt=partial(inside, touch, windows))
+        key = (context.conditions, claim)
+        if key not in too_narrow and self.remembered(claim, proves, context):
+            return
+        wider = self.premises.widened(context)
+        if (wider is not context or key in too_narrow) and self.remembered(claim, proves, wider):
+            too_narrow.add(key)
+            return
+        end = touch.address + touch.size
+        outside = (either(touch.address < w.start, end > w.start + w.size) for w in windows)
+        what = f"a {'write' if touch.writes else 'read'} may leave its buffer"
+        yield Doubt(touch, what, all_of([touch.when, *outside]))

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
+from itertools import filterfalse
 
 from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import Context, context_of
 from kernspec.proofs.algebra.literals import Literals, is_disjunction
 from kernspec.proofs.algebra.polynomials import level_of, variables_in
+from kernspec.proofs.algebra.tiles import limit_from
 from kernspec.proofs.algebra.unwrapping import narrow_wraps, unwrapped
 from kernspec.proofs.cpp.device.footprint import Threads, Touch
 from kernspec.proofs.cpp.device.signs import Duty, Guess
@@ -119,10 +121,11 @@ class Premises:
     def context(self, about: Iterable[Int | Bool], *given: Bool) -> Context:
         """With the conditions that speak of the same things."""
         own = set[Node]().union(*map(terms_in, (*about, *given)))
-        chosen = {each for each in self.more if any(map(level_of, variables_in(each) & own))}
-        own.update(*map(terms_in, chosen))
+        for _ in range(2):  # a loop's bound may be a value that has a contract
+            chosen = {each for each in self.more if any(map(level_of, variables_in(each) & own))}
+            own.update(*map(terms_in, chosen))
         for _ in range(2):
-            for each in self.known:
+            for each in filterfalse(chosen.__contains__, self.known):
                 terms = terms_in(each)
                 most = NEW_TERMS_OF_A_DISJUNCTION if is_disjunction(each) else NEW_TERMS
                 if (new := len(terms - own)) <= most and new < len(terms):
@@ -135,6 +138,9 @@ class Premises:
         variables = frozenset().union(*map(variables_in, context.conditions))
         equations = (each for each in self.known if isinstance(each, Equal))
         return context.assuming(*(each for each in equations if variables_in(each) <= variables))
+
+    def add_limits(self) -> None:
+        self.known += [each for each in map(limit_from, self.known) if each is not True]
 
     def only_about(self, variables: frozenset[Variable]) -> "Premises":
         kept = Premises(Literals(()), (), ())

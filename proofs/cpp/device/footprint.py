@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
+from kernspec.proofs.algebra.division import sufficient
 from kernspec.proofs.algebra.polynomials import inner_variable
 from kernspec.proofs.algebra.unwrapping import fitting, low_word, unwrapped
 from kernspec.proofs.cpp.device.facts import is_provided
@@ -23,8 +24,9 @@ from kernspec.proofs.cpp.symbolic.integers import unsigned
 from kernspec.proofs.cpp.symbolic.intrinsics import model_of
 from kernspec.proofs.cpp.symbolic.memory import Contents
 from kernspec.proofs.cpp.symbolic.program import Value
-from kernspec.spec.terms import Bool, Int, Variable, all_of, both, choose, divide, high
+from kernspec.spec.terms import Bool, Int, Variable, all_of, both, choose, clamp, divide, high
 from kernspec.spec.terms.arithmetic import factorise, linear_form
+from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import All, AtMost, Choice, Not
 from kernspec.spec.trace import Launch, Location
 
@@ -32,6 +34,7 @@ TOUCHES = re.compile(r"  (?:%\S+ = )?(?:tail )?(load|store|call|atomicrmw|cmpxch
 ON_INTEGERS = re.compile(r"llvm\.(?:[su]min|[su]max|abs|ctpop|expect)\.i\d+$")
 HARMLESS = ("llvm.lifetime.", "llvm.experimental.noalias", "llvm.invariant.")
 GIVEN = "given by the host"  # in place of a register
+SIZES = 2  # from there on, positions are sizes, which are positive wherever a thread runs
 OWN, ELSEWHERE = "", "elsewhere"  # roots of a pointer, besides parameters that are copied
 
 
@@ -148,7 +151,8 @@ class Follower(Thread):
             name = decoded.callee.partition(":")[0][1:]
             if name == "kernspec_position":
                 which, axis = (self.registers[each] for each in decoded.arguments)
-                return self.positions[which][axis]
+                value = self.positions[which][axis]
+                return clamp(value, 1, max(high(value), 1)) if which >= SIZES else value
             if name == "kernspec_lane":
                 (x, y, z), (width, height, _) = self.positions[0], self.positions[2]
                 return (x + width * (y + height * z)) % self.warp_size
@@ -203,7 +207,7 @@ class Follower(Thread):
         for block, debug, pointer, size, writes, value in accesses:
             if ELSEWHERE in self.roots(pointer) and (when := self.guard(block)) is not False:
                 is_word = size == 4 and value and (follows_stores or not writes)
-                address = self.registers[pointer]
+                address = self.plain(pointer)
                 length = (
                     size if isinstance(size, int) else unwrapped(unsigned(self.registers[size], 64))
                 )
@@ -249,7 +253,7 @@ class Follower(Thread):
                 if (claim := self.claims.get(key)) and claim.holds is not True:
                     own = Obligation(
                         both(self.guard(claim.block), self.in_grid),
-                        claim.holds,
+                        all_of(sufficient.get(each, each) for each in conjuncts(claim.holds)),
                         key.startswith(GIVEN),
                     )
                     self.places.setdefault(own, self.module.location(claim.debug))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from kernspec.proofs.algebra.polynomials import DATA, Inner, inner_variable, level_of, variables_in
 from kernspec.proofs.algebra.rebuilding import substituted
-from kernspec.proofs.algebra.unwrapping import fitting, is_size, unwrapped
+from kernspec.proofs.algebra.unwrapping import fitting, unwrapped
 from kernspec.proofs.cpp.device.flow import Flow
 from kernspec.proofs.cpp.ir.syntax import NotUnderstood
 from kernspec.proofs.cpp.ir.types import Scalar, Type, members
@@ -24,6 +24,7 @@ from kernspec.proofs.solving.prover import one_of
 from kernspec.spec.terms import (
     Bool,
     Int,
+    Term,
     Variable,
     all_of,
     any_of,
@@ -125,7 +126,7 @@ class Thread:
         if isinstance(value, tuple):
             return value
         exact, claims, value = value, [fitting(value)], unwrapped(value)
-        if isinstance(exact, Clamp) and not any(map(is_size, variables_in(exact))):
+        if isinstance(exact, Term):
             value = clamp(value, exact.low, exact.high)  # or it would be read again with a wrap
         for what, when in events:
             claims.append(fitting(when))
