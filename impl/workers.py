@@ -30,10 +30,12 @@ def run_all(
     progress: Watcher,
     at_once: int = 0,
     seconds: Mapping[str, float] | None = None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> dict[str, Outcome]:
     """In order, `at_once` at a time or else all. A failure stops the others, as does Ctrl-C.
 
-    A job that takes more than its `seconds` is stopped, and has no outcome.
+    A job that takes more than its `seconds` is stopped, and has no outcome. This process does
+    `meanwhile` once the first have started.
     """
     context = multiprocessing.get_context("fork")
     workers, outcomes, queue = {}, {}, list(jobs)
@@ -48,6 +50,9 @@ def run_all(
                 workers[name].start()
                 theirs.close()
                 ends[ours] = time.monotonic() + (seconds or {}).get(name, math.inf)
+            if meanwhile:
+                meanwhile()
+                meanwhile = None
             first = min(waiting, key=ends.__getitem__)
             ready = wait(list(waiting), min(max(ends[first] - time.monotonic(), 0), LONGEST_WAIT))
             if first not in ready and time.monotonic() > ends[first]:

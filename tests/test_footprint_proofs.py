@@ -8,14 +8,14 @@ import math
 
 import pytest
 
-from kernspec.proofs.inside import proving
+from kernspec.proofs.inside import attempts, proving
 from kernspec.proofs.inside.analysis import Proofs
 from kernspec.proofs.inside.proving import PROVABLE
 from kernspec.proofs.verdicts import Tally
 from kernspec.spec.rules import RULES
 from kernspec.targets import cards_named, open_target
 from tests.example import SELECTOR
-from tests.kernel_tree import changed, tree_with
+from tests.kernel_tree import at_entry, changed, tree_with
 
 pytestmark = pytest.mark.xdist_group("footprint proofs")
 READS, SCRATCH, FITS, ROWS = PROVABLE
@@ -31,6 +31,7 @@ REMEMBERING = (
     "for (int at = 0, last = {}; at <= key; at++) "
     "{{ sum += k.data[last * k.nb[1]]; if (last != at{}) last = {}; }}"
 )
+ONLY_F16 = changed("return decodes &&", "return decodes && K->type == GGML_TYPE_F16 &&")
 
 # The rule that an edit breaks, and what takes the place of an expression or comes before a line.
 EDITS = [
@@ -78,6 +79,8 @@ EDITS = [
     (SCRATCH, BODY, "if (key == 77777) atomicAdd(out - 1, 1.0f);"),
     (SCRATCH, BODY, "{ extern __shared__ float more[]; more[0] = sum; }"),
     (FITS, BODY, "sum += k.data[key * head * 64 % 2];"),
+    (FITS, BODY, "sum += k.data[(key * 4096 + 4096) / gridDim.y % 2];"),
+    (FITS, BODY, "sum += k.data[__umulhi(key * 4097u, 77u) % 2];"),
     (FITS, K_ROW, "k.data + int(key * k.nb[1])"),
     (FITS, K_ROW, "k.data + unsigned(key) * 8192u"),
     (ROWS, STEP, f"2 * {STEP}"),
@@ -120,8 +123,7 @@ def with_every_edit(code, edits):
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    only_f16 = changed("return decodes &&", "return decodes && K->type == GGML_TYPE_F16 &&")
-    return outcomes_on(numbered(tmp_path_factory.mktemp("edits"), EDITS, only_f16), PROVABLE)
+    return outcomes_on(numbered(tmp_path_factory.mktemp("edits"), EDITS, ONLY_F16), PROVABLE)
 
 
 def numbered(folder, edits, *changes):
@@ -143,13 +145,25 @@ def numbered(folder, edits, *changes):
     return tree
 
 
-def outcomes_on(tree, names):
+def proofs_on(tree, names, cards, workers=1, meanwhile=None):
     rules = [each for each in RULES if each.scope == "kernel" and each.name in names]
-    with next(open_target(tree).backends(cards_named(["sm_89"]), {}, 1)) as backend:
+    with (
+        next(open_target(tree).backends(cards_named(cards), {}, workers)) as backend,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(attempts, "MOST_FAILURES", math.inf)
         inside, op = backend.inside(), "FLASH_ATTN_EXT"
         inside.code.follow_arguments()
         tally = Tally(op, backend.architectures, backend.file, math.inf)
-        found = Proofs(inside, op, rules, "", tally, lambda *_: None).outcomes
+        proofs = Proofs(inside, op, rules, "", tally, lambda *_: None)
+        if meanwhile:
+            proofs.go_on_beside(meanwhile)
+        proofs.finish()
+    return proofs
+
+
+def outcomes_on(tree, names):
+    found = proofs_on(tree, names, ["sm_89"]).outcomes
     return {rule: found[rule, "flash_attn_ext_rows", 0] for rule in names}
 
 
@@ -218,3 +232,41 @@ def test_a_family_that_would_take_too_long_has_no_proof(tmp_path, monkeypatch):
     outcome = outcomes_on(tree_with(tmp_path), [READS])[READS]
     assert len(outcome.proved) == 2 and outcome.is_given_up
     assert [each.reason for each in outcome.failures.values()] == [proving.TOO_COSTLY]
+
+
+def failing(proofs, rule, card):
+    return set(proofs.outcomes[rule, "flash_attn_ext_rows", card].failures)
+
+
+def test_a_proof_serves_only_cards_with_the_same_code_and_arguments(tmp_path):
+    tree = tree_with(
+        tmp_path,
+        at_entry("#if __CUDA_ARCH__ == 750\nif (head_size == 64) out[-1] = 0;\n#endif"),
+        changed("(dst));", "(dst) - (head_size == 128 && ggml_cuda_info().major == 9));"),
+    )
+    proofs = proofs_on(tree, [SCRATCH], ["sm_70", "sm_75", "sm_89", "sm_90"])
+    sizes = [{name.split("<")[1][:2] for name in failing(proofs, SCRATCH, at)} for at in range(4)]
+    assert sizes == [set(), {"64"}, set(), {"12"}]
+
+
+def test_what_only_its_host_rules_out_for_one_launch_is_not_proved_of_another(tmp_path):
+    is_short = "K->ne[1] < 100 + Q->ne[1] / 3 + Q->ne[2] / 5 + Q->ne[3] / 7"
+    tree = numbered(
+        tmp_path,
+        [(None, BODY, "")] * 3,
+        ONLY_F16,
+        at_entry("if (k.ne[1] == 77) out[0] = k.data[-1];"),
+        changed("    Scratch parts", f"    if (edit < 2 && {is_short}) return;\n    Scratch parts"),
+    )
+    assert {name[-2] for name in failing(proofs_on(tree, [READS], ["sm_89"]), READS, 0)} == {"2"}
+
+
+def test_other_processes_prove_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(proving, "MANY_LAUNCHES", 0)
+    tree = tree_with(
+        tmp_path, at_entry("if (head_size == 64 && type) out[0] = k.data[-(type > 1)];")
+    )
+    calls = []
+    proofs = proofs_on(tree, [READS], ["sm_89"], 2, lambda: calls.append(1))
+    assert calls == [1] and failing(proofs, READS, 0) == {"flash_attn_ext_rows<64, (ggml_type)3>"}
+    assert len(proofs.outcomes[READS, "flash_attn_ext_rows", 0].proved) == 3

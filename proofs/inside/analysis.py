@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import product
 
 from attrs import evolve
 
@@ -90,7 +89,7 @@ def something_is_launched(trace: Trace) -> Iterator[Claim]:
 
 
 class Proofs:
-    """The tally gets what is not understood of the host. Half of its time is left to the search."""
+    """The tally gets what is not understood of the host. Each step leaves half of the time."""
 
     def __init__(
         self,
@@ -115,19 +114,41 @@ class Proofs:
                 tally.decide(Prover(trace, searcher, tally.reached))
             tally.gather(searcher, Witnesses(subject, searcher, backend.options).of)
             for launching in map(backend.code.launching, lifted.traces[1:]):
-                self.provings.append(Proving(subject, backend.code, launching, self.outcomes))
-        self.go_on()
+                own = Proving(subject, backend.code, launching, self.rules, self.outcomes)
+                self.provings.append(own)
+        self.probe()
 
-    def go_on(self) -> None:
-        end = (time.monotonic() + self.tally.end) / 2
+    def probe(self) -> None:
+        end = halfway(self.tally.end)
         for each in self.provings:
-            each.run(self.rules, end, self.progress)
+            each.probe(end, self.progress)
+        self.mark_left_out()
+
+    def finish(self) -> None:
+        end = halfway(self.tally.end)
+        for each in self.provings:
+            each.finish(end, self.progress)
+        self.mark_left_out()
+
+    def go_on_beside(self, meanwhile: Callable[[], None]) -> None:
+        for each in self.provings:
+            meanwhile = partial(each.go_on_beside, meanwhile, halfway(self.tally.end))
+        meanwhile()
+
+    def mark_left_out(self) -> None:
         for (_, family, card), outcome in self.outcomes.items():
             is_left_out = self.backend.code.left_out(self.backend.architectures[card], family)
             outcome.is_given_up |= bool(is_left_out) and family in outcome.failures
 
+    def are_waiting(self) -> bool:
+        return any(each.families(card) for each in self.provings for card in self.tally.everywhere)
+
     def findings(self, rules: Sequence[Rule]) -> Findings:
         return Findings(self.tally, rules, self.outcomes, something_is_launched)
+
+
+def halfway(end: float) -> float:
+    return (time.monotonic() + end) / 2
 
 
 def check_footprints(
@@ -139,27 +160,38 @@ def check_footprints(
     progress: Progress,
     newly: Newly | None = None,
 ) -> tuple[Check, Findings]:
-    """Proves what it can, and searches the kernels that are left."""
+    """Tries a few proofs, searches the kernels that they fail for, and then goes on past the faults
+    that it has found. What is left after that is searched too."""
     tally = Tally(op, backend.architectures, backend.file, seconds)
     proofs = Proofs(backend, op, rules, where, tally, progress)
     findings, subjects = proofs.findings(rules), backend.running(op, where)
-    searched = subjects if any(map(findings.open_on, tally.everywhere)) else []
-    searches = [Search(each, rules, newly and partial(newly, each)) for each in searched]
-    for search in searches:
-        search.run(tally.end, progress, findings.open_on)
-        search.spread(tally.end)
-    while findings.reopen(line for each in searches for line in each.faulty_lines()):
-        proofs.go_on()
-        for search, card in product(searches, tally.everywhere):
-            if search.supported and (own := findings.open_on(card)):
-                search.follow(card, own.leads, tally.end)
-    for search in searches:
-        shown = cache(Witnesses(search.subject, search.searcher, backend.options).of)
-        for goal in search.faults():
-            shown(goal)  # making one witness small often shows other faults
-        search.spread(tally.end)
-        tally.gather(search.searcher, shown)
-        findings.searched |= {card for card, _ in search.subject.instances}
+    searches: list[Search] = []
+
+    def search(end: float) -> None:
+        if not searches and any(map(findings.open_on, tally.everywhere)):
+            searches.extend(
+                Search(each, rules, backend.options, newly and partial(newly, each))
+                for each in subjects
+            )
+        for each in searches:
+            each.run(end, progress, findings.open_on)
+            each.settle(tally.end)
+
+    def reopen() -> bool:
+        return findings.reopen(line for each in searches for line in each.faulty_lines())
+
+    proofs.go_on_beside(lambda: search(halfway(tally.end) if proofs.are_waiting() else tally.end))
+    is_reopened = reopen()
+    while True:
+        if is_reopened:
+            proofs.probe()
+        proofs.finish()
+        search(tally.end)
+        if not (is_reopened := reopen()):
+            break
+    for each in searches:
+        tally.gather(each.searcher, each.shown)
+        findings.searched |= {card for card, _ in each.subject.instances}
     has_contract = all(each.has_contract for each in subjects)
     results = (
         evolve(r, has_contract=has_contract) for each in rules for r in findings.results(each)
@@ -196,7 +228,9 @@ def footprints_since(
     @cache
     def at_base() -> Findings:
         tally = Tally(op, base.architectures, base.file, seconds)
-        return Proofs(base, op, rules, where, tally, progress).findings(rules)
+        proofs = Proofs(base, op, rules, where, tally, progress)
+        proofs.finish()
+        return proofs.findings(rules)
 
     def judged(result: Result) -> Result:
         if result.verdict == "violated":

@@ -55,7 +55,8 @@ class Doubting:
         self.may_be_idle, self.shared = cache(self._may_be_idle), cache(self._shared)
         self.inductive = cache(self._inductive)
         self.inductions: set[tuple[str, str]] = set()  # families, with the rules that need them
-        self.ruled_out: dict[tuple[Entered, int], bool] = {}
+        self.impossible: set[tuple[Entered, int]] = set()  # launches, each with a card
+        self.is_ruled_out = cache(self._is_ruled_out)
         self.launches = list(self.trace.events(Entered))
         main = [each for each in self.launches if subject.does_main_work(each.launch.kernel)]
         self.anchors = frozenset(main or self.launches)
@@ -66,6 +67,7 @@ class Doubting:
             each.cache_clear()
         self.libraries[card].flat.clear()
         gc.collect()
+        gc.freeze()  # so that the next time is quick
 
     def is_on(self, card: int) -> Bool:
         return is_among(self.trace.inputs[ARCHITECTURE], (card,))
@@ -75,24 +77,26 @@ class Doubting:
         return not is_impossible(is_idle, PATIENT)
 
     def is_possible(self, card: int, entered: Entered) -> bool:
-        return not self.ruled_out.get((entered, card)) and any(self.places(entered, card))
+        if not any(self.places(entered, card)):
+            self.impossible.add((entered, card))
+        return (entered, card) not in self.impossible
 
-    def is_ruled_out(self, card: int, entered: Entered) -> bool:
+    def _is_ruled_out(self, card: int, entered: Entered) -> bool:
         """By Z3, which would take too long for every launch."""
-        if (entered, card) not in self.ruled_out:
-            self.ruled_out[entered, card] = all(
-                is_impossible(all_of(known.parts), GLANCING)
-                for _, known in self.places(entered, card)
-            )
-        return self.ruled_out[entered, card]
+        conditions = (all_of(known.parts) for _, known in self.places(entered, card))
+        if all(is_impossible(each, GLANCING) for each in conditions):
+            self.impossible.add((entered, card))
+        return (entered, card) in self.impossible
 
-    def places(self, entered: Entered, card: int) -> Iterator[tuple[tuple[Frame, int], Literals]]:
+    def places(
+        self, entered: Entered, card: int | None
+    ) -> Iterator[tuple[tuple[Frame, int], Literals]]:
         for place in self.trace.places[entered]:
             if not (known := self.known(place, card)).is_void:
                 yield place, known
 
-    def _known(self, place: tuple[Frame, int], card: int) -> Literals:
-        return literals_of([*self.reach.facts(*place), self.is_on(card)])
+    def _known(self, place: tuple[Frame, int], card: int | None) -> Literals:
+        return literals_of([*self.reach.facts(*place), card is None or self.is_on(card)])
 
     def _followed(self, entered: Entered, card: int, role: str) -> Followed | str:
         name, library = entered.launch.kernel.name, self.libraries[card]
@@ -114,16 +118,18 @@ class Doubting:
         self,
         rule: str,
         entered: Entered,
-        card: int,
+        card: int | None,
         followed: Followed,
         lines: Container[Line | None],
     ) -> Iterator[Doubt]:
-        """Those of the first place that has any. Runs have shown faults at the `lines`."""
+        """Those of the first place that has any. Runs have shown faults at the `lines`. With no
+        card, a proof of bounds holds on each that has the same code."""
         threads = followed.threads
         faulty = {each for each, at in followed.places.items() if line_of(at) in lines}
         for place, known in self.places(entered, card):
             premises, key = self.premises(known, entered, threads), (family_of(entered), rule)
             if rule == ROWS:
+                assert card is not None
                 found = islice(self.uncovered(entered, place, card, threads), 1)
             else:
                 bounds = Bounds(self.layout, entered, threads, premises, faulty)

@@ -1,8 +1,8 @@
 """Looks for inputs whose kernels break a rule, where a proof has failed."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from random import Random
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from kernspec.proofs.solving.goals import Goal
 from kernspec.proofs.solving.search import Reached, Searcher
 from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.solving.start import with_supported_ordinary
+from kernspec.proofs.witnesses import Witnesses
 from kernspec.spec.rules import Rule
 from kernspec.spec.terms import Bool
 from kernspec.spec.terms.nodes import Valuation
@@ -40,6 +41,7 @@ class Open(NamedTuple):
 
 MOST_STARTS, CLIMB = 200, 400  # steps
 CODE_A_CARD, STEPS_A_CARD = 5_000_000, 600_000_000
+LATER_PART = 0.25  # of those, for kernels whose proofs fail after a card's first turn
 
 
 class Search:
@@ -47,6 +49,7 @@ class Search:
         self,
         subject: Running,
         rules: Sequence[Rule],
+        options: Mapping[str, str],
         reached: Callable[[Space], Reached] | None = None,
     ) -> None:
         host = subject.host
@@ -62,6 +65,8 @@ class Search:
         self.followed: set[object] = set()  # leads, each with its card
         run = partial(subject.run, space=valid)
         self.searcher = Searcher(scout.space, rules, run, reached(valid) if reached else None)
+        self.shown = cache(Witnesses(subject, self.searcher, options).of)
+        self.weighed: dict[int, set[str]] = {}  # the open kernels, of each card that has had a turn
 
     def spent(self, card: int) -> Effort:
         code = sum(self.subject.libraries[card].loaded.values())
@@ -102,25 +107,30 @@ class Search:
                     yield goal.rule, run.point[ARCHITECTURE], run.routes[occasion.position][-1]
 
     def run(self, end: float, progress: Progress, open_on: Callable[[int], Open | None]) -> None:
-        """`end` is a reading of the monotonic clock. Small families leave the others their rest."""
+        """`end` is a reading of the monotonic clock. Small families leave the others their rest.
+        A further call is for the leads and kernels that have come up since."""
         cards = self.searcher.space.architectures if self.supported else ()
         for at, card in enumerate(cards):
             if (own := open_on(at)) is None:
                 continue
             progress(f"running kernels for {card.name}", at / len(cards))
-            self.chooser.explore(at, EXPLORING_RUNS[at > 0])
-            if self.is_broad:
-                self.chooser.broaden(at)
+            if at not in self.weighed:
+                self.chooser.explore(at, EXPLORING_RUNS[bool(self.weighed)])
+                if self.is_broad:
+                    self.chooser.broaden(at)
+            found = self.chooser.families(at).values()
             self.follow(at, own.leads, end, self.searcher.space.ordinary(at))
             code, steps, now = self.spent(at)
-            limit = Effort(
-                code + CODE_A_CARD, steps + STEPS_A_CARD, now + (end - now) / len(cards[at:])
-            )
+            part = LATER_PART if self.weighed.get(at) else 1
+            seconds = now + (end - now) / len(cards[at:])
+            limit = Effort(code + part * CODE_A_CARD, steps + part * STEPS_A_CARD, seconds)
+            weighed = self.weighed.setdefault(at, set())
             kept = (
-                [k for k in each if any(map(own.has, k))]
-                for each in self.chooser.families(at).values()
+                [k for k in each if any(own.has(name) and name not in weighed for name in k)]
+                for each in found
             )
             families = sorted(filter(None, kept), key=len)
+            weighed.update(name for k in self.chooser.found[at] for name in k if own.has(name))
             for done, family in enumerate(families):
                 pairs = zip(self.spent(at), limit, strict=True)
                 share = Effort(*(own + (most - own) / len(families[done:]) for own, most in pairs))
@@ -135,6 +145,12 @@ class Search:
         for goal in self.faults():
             if time.monotonic() < end:
                 self.searcher.spread(goal)
+
+    def settle(self, end: float) -> None:
+        self.spread(end)
+        for goal in self.faults():
+            self.shown(goal)  # making one witness small often shows other faults
+        self.spread(end)
 
     def take_in(self, card: int, family: Sequence[Kernels], limit: Effort) -> list[Kernels]:
         """Runs sets of kernels on their cheapest inputs, with half of the steps and the time."""

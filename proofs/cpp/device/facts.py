@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 
-from attrs import frozen
+from attrs import field, frozen
 
+from kernspec.impl.cache import digest
 from kernspec.impl.device_side import WANTED
 from kernspec.proofs.cpp.ir.module import Module
 from kernspec.proofs.cpp.ir.syntax import NAME, SYMBOL, source_names, split, without_attachments
@@ -19,7 +20,10 @@ STATIC_SHARED = re.compile(r"(?!external)[\w ]*addrspace\(3\) global (.*)")
 WORKS = re.compile(r"getelementptr|atomicrmw|cmpxchg| asm |@llvm\.mem")
 LOCAL = re.compile(r"(%\w+) = (?:alloca|addrspacecast ptr addrspace\(5\)) ")
 STORED_TO = re.compile(r"  store .*, ptr (?:addrspace\(\d\) )?([^,]+), align")
+NUMBERED = re.compile(r"(?<= [!#])\d+(?=[, ]|$)", re.MULTILINE)  # metadata and attributes
+TYPE_NAME = re.compile(r'%(?:(?:struct|class|union)\.[-\w.$]+|"[^"]*")')
 UNBOUNDED = 1024  # threads
+SHORT = 100_000  # characters of IR
 
 
 @frozen
@@ -29,6 +33,8 @@ class Facts:
     static_shared: int  # bytes
     trap: Location | None  # where it may trap; its origin, if it has nothing to do
     is_stub: bool  # every thread gets there
+    # Of a short kernel: equal where two builds have the same instructions, types and variables.
+    code: str | None = field(default=None, eq=False)
 
 
 @cache
@@ -78,7 +84,20 @@ class FactFinder:
             self.static_shared(symbol),
             trap or (origin if is_idle or self.may_trap(symbol) else None),
             is_idle or self.must_trap(symbol),
+            self.code(symbol),
         )
+
+    def code(self, symbol: str) -> str | None:
+        reached, definitions = sorted(self.reached(symbol)), self.module.definitions
+        if sum(len(self.text(each)) for each in reached) > SHORT:
+            return None
+        parts = (
+            NUMBERED.sub("", definitions[e].text) if e in definitions else e + self.text(e)
+            for e in reached
+        )
+        text, types = "\n".join(parts), self.module.types
+        layouts = (repr(types.named(each)) for each in sorted(set(TYPE_NAME.findall(text))))
+        return digest(text, *layouts)
 
     def text(self, symbol: str) -> str:
         definition = self.module.definitions.get(symbol)

@@ -1,0 +1,116 @@
+"""Tries to prove rules for one launch on one card, and keeps what comes of it."""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from kernspec.proofs.algebra.inequalities import Inequalities
+from kernspec.proofs.cpp.device.facts import Facts
+from kernspec.proofs.inside.doubting import ROWS, Doubting, Followed, family_of
+from kernspec.proofs.inside.launches import Entered
+from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes, line_of
+from kernspec.proofs.results import OUT_OF_TIME
+
+MOST_FAILURES = 8  # of a family's instances, after which the others are not tried
+
+
+class Anywhere(NamedTuple):
+    """A claim for all cards that run the same code."""
+
+    launch: int  # its position
+    rule: str
+    code: str
+    warp_size: int
+
+
+class Proved(NamedTuple):
+    """As terms cannot leave a process, this is all that one can tell another."""
+
+    done: set[tuple[int, str, int]]  # positions of launches, each with a rule and a card
+    anywhere: dict[Anywhere, frozenset[Line]]  # with the faulty lines that each leaves out
+
+
+class Attempts:
+    def __init__(self, doubting: Doubting, outcomes: Outcomes) -> None:
+        self.doubting, self.outcomes, self.libraries = doubting, outcomes, doubting.libraries
+        self.positions = {each: at for at, each in enumerate(doubting.launches)}
+        self.proved = Proved(set(), {})
+        self.by_card: set[tuple[str, str]] = set()  # families and rules whose proofs need a card
+        self.costs = Counter[Entered]()
+
+    def outcome(self, entered: Entered, rule: str, card: int) -> Outcome:
+        return self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
+
+    def note_proof(self, entered: Entered, rule: str, card: int) -> None:
+        self.outcome(entered, rule, card).proved.add(entered.launch.kernel.name)
+        self.proved.done.add((self.positions[entered], rule, card))
+
+    def learn(self, proved: Proved) -> None:
+        self.proved.anywhere.update(proved.anywhere)
+        for at, rule, card in proved.done:
+            self.note_proof(self.doubting.launches[at], rule, card)
+
+    def open_rules(self, entered: Entered, card: int, rules: Collection[str]) -> list[str]:
+        """That are still to be tried. It takes over the proofs that other cards have left."""
+        found = []
+        for rule in (each for each in rules if each != ROWS or entered in self.doubting.anchors):
+            outcome = self.outcomes.get((rule, family_of(entered), card), Outcome())
+            is_done = (self.positions[entered], rule, card) in self.proved.done
+            if is_done or outcome.has_no_proof(entered.launch.kernel.name):
+                continue
+            claim = self.claim(entered, rule, card)
+            left_out = self.proved.anywhere.get(claim) if claim else None
+            if left_out is not None and left_out <= outcome.faulty:
+                self.note_proof(entered, rule, card)
+            else:
+                found.append(rule)
+        return found
+
+    def claim(self, entered: Entered, rule: str, card: int) -> Anywhere | None:
+        """Rows have none, as they also rest on the launches before and after."""
+        facts = self.libraries[card].known.get(entered.launch.kernel.name)
+        if rule == ROWS or not (self.libraries[1:] and isinstance(facts, Facts) and facts.code):
+            return None
+        warp_size = self.doubting.cards[card].warp_size
+        return Anywhere(self.positions[entered], rule, facts.code, warp_size)
+
+    def holds_anywhere(self, entered: Entered, rule: str, card: int, followed: Followed) -> bool:
+        claim, lines = self.claim(entered, rule, card), self.outcome(entered, rule, card).faulty
+        if not claim or (family_of(entered), rule) in self.by_card:
+            return False
+        if any(self.doubting.doubts(rule, entered, None, followed, lines)):
+            return False
+        own = set(map(line_of, followed.places.values()))
+        self.proved.anywhere[claim] = frozenset(each for each in lines if each in own)
+        return True
+
+    def always_traps(self, entered: Entered, card: int) -> bool:
+        """Then it needs no proof. A kernel that only does nothing leaves outputs unwritten."""
+        facts = self.libraries[card].known.get(entered.launch.kernel.name)
+        return isinstance(facts, Facts) and facts.is_stub and facts.trap != facts.origin
+
+    def prove(self, entered: Entered, card: int, rules: Collection[str], has_time: bool) -> None:
+        name = entered.launch.kernel.name
+        facts = self.libraries[card].known.get(name)
+        if self.always_traps(entered, card):
+            return
+        before = Inequalities.work
+        for rule in self.open_rules(entered, card, rules):
+            outcome = self.outcome(entered, rule, card)
+            outcome.origin = facts.origin if isinstance(facts, Facts) else outcome.origin
+            followed = self.doubting.followed(entered, card, "") if has_time else OUT_OF_TIME
+            if isinstance(followed, str):
+                outcome.failures[name] = Failure(outcome.origin, followed)
+            elif self.holds_anywhere(entered, rule, card, followed):
+                self.note_proof(entered, rule, card)
+            elif doubts := list(
+                self.doubting.doubts(rule, entered, card, followed, outcome.faulty)
+            ):
+                at = followed.places.get(doubts[0].about) or outcome.origin
+                leads = tuple((self.doubting.trace, each.lead) for each in doubts)
+                outcome.failures[name] = Failure(at, doubts[0].reason, leads)
+                outcome.is_given_up |= len(outcome.failures) >= MOST_FAILURES
+            else:
+                self.by_card.add((family_of(entered), rule))
+                self.note_proof(entered, rule, card)
+        self.costs[entered] = max(self.costs[entered], Inequalities.work - before)
