@@ -35,6 +35,7 @@ class Attempts:
         self.doubting, self.outcomes, self.libraries = doubting, outcomes, doubting.libraries
         self.positions = {each: at for at, each in enumerate(doubting.launches)}
         self.proved = Proved(set(), {})
+        self.footprints: set[object] = set()  # proved for any card, which other code may have too
         self.by_card: set[tuple[str, str]] = set()  # families and rules whose proofs need a card
         self.costs = Counter[Entered]()
 
@@ -78,8 +79,11 @@ class Attempts:
         claim, lines = self.claim(entered, rule, card), self.outcome(entered, rule, card).faulty
         if not claim or (family_of(entered), rule) in self.by_card:
             return False
-        if any(self.doubting.doubts(rule, entered, None, followed, lines)):
-            return False
+        left_out = frozenset(e for e, at in followed.places.items() if line_of(at) in lines)
+        if (footprint := (entered, rule, followed.threads, left_out)) not in self.footprints:
+            if any(self.doubting.doubts(rule, entered, None, followed, lines)):
+                return False
+            self.footprints.add(footprint)
         own = set(map(line_of, followed.places.values()))
         self.proved.anywhere[claim] = frozenset(each for each in lines if each in own)
         return True

@@ -13,6 +13,7 @@ from kernspec.proofs.inside.launches import Entered, Launching
 from kernspec.proofs.inside.outcomes import Failure, Outcome, Outcomes
 from kernspec.proofs.targets import Subject
 from kernspec.spec.rules import RULES, Rule
+from kernspec.spec.trace import without_template_arguments
 
 PROVABLE = (*BOUNDS, ROWS)
 OTHER_WORK = "work that is no kernel"  # in place of a family's name
@@ -65,9 +66,7 @@ class Proving:
             families = self.families(card)
             ends = (self.first_of(card, own[::step]) for own in families for step in (1, -1))
             firsts = [each for each in dict.fromkeys(ends) if each]
-            small = (e for own in families if len(names_of(own)) <= FEW_INSTANCES for e in own)
-            # A proof of rows would have helpers compiled one at a time.
-            self.compile([*firsts, *small], card, end)
+            self.compile(firsts, card, end)
             self.prove(firsts, card, end)
             for own in families:
                 if tried := [each for each in own if each in firsts]:
@@ -143,8 +142,13 @@ class Proving:
             self.attempts.learn(proved)
 
     def compile(self, launches: Sequence[Entered], card: int, end: float) -> None:
+        """A proof of rows would have its helpers compiled one at a time."""
+        names = names_of(launches)
+        if any(self.attempts.open_rules(each, card, {ROWS} & {*self.rules}) for each in launches):
+            sizes = Counter(map(without_template_arguments, own := self.launched[card]))
+            names += (e for e in own if sizes[without_template_arguments(e)] <= FEW_INSTANCES)
         if time.monotonic() < end:
-            self.libraries[card].flatten(names_of(launches))
+            self.libraries[card].flatten(names)
 
     def prove(self, launches: Sequence[Entered], card: int, end: float) -> None:
         for each in launches:

@@ -16,7 +16,8 @@ bool is_harmful;
 
 // It ends the block. Later launches still run, as their indices may be wrong for the same sizes.
 [[noreturn]] void wrong_index(const char *how) {
-    if (!is_trial) report_thread(), report(how, nullptr);
+    report_thread();
+    report(how, nullptr);
     abandon_block();
 }
 

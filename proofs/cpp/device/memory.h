@@ -33,7 +33,7 @@ struct Touch {
 Buffer buffers[MOST_BUFFERS];
 int buffer_count, stray_count;
 int64_t dynamic_shared, steps_left, strays[MOST_STRAYS];
-bool keeps_touches, is_trial;  // nothing is reported of a trial
+bool keeps_touches, is_trial;  // a trial goes on past a fault, and reports none
 uint64_t trail;  // a hash of the addresses in device memory that have been touched
 char nowhere[WIDEST_STRAY];  // where strays go
 Touch touches[2][MOST_TOUCHES];  // of the running block: reads, then writes

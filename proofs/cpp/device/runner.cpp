@@ -91,7 +91,7 @@ void kernspec_before_fault() {
 }
 
 int kernspec_divided_by_zero() { return -1; }  // a GPU goes on, and often never uses the result
-void kernspec_overflowed() { wrong_index("overflow"); }
+void kernspec_overflowed() { if (!is_trial) wrong_index("overflow"); }
 void kernspec_abort() { fault("trap"); }
 void kernspec_null_call() { fault("crash"); }
 

@@ -159,7 +159,7 @@ __attribute__((weak)) void kernspec_overflowed() { fault("overflow", nullptr); }
 #define DIVISION(name, operation, bits)                                            \
     int##bits##_t kernspec_s##name##_i##bits(int##bits##_t a, int##bits##_t b) {   \
         if (b == 0) return kernspec_divided_by_zero();                             \
-        if (b == -1 && a == INT##bits##_MIN) kernspec_overflowed();                \
+        if (b == -1 && a == INT##bits##_MIN) kernspec_overflowed(), b = 1;         \
         return a operation b;                                                      \
     }                                                                              \
     uint##bits##_t kernspec_u##name##_i##bits(uint##bits##_t a, uint##bits##_t b) { \
