@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kernspec.proofs.algebra.cases import Obstacles, unproved
 from kernspec.proofs.algebra.context import Context
-from kernspec.proofs.algebra.polynomials import Leaf, Polynomial
+from kernspec.proofs.algebra.polynomials import Leaf, Polynomial, variables_in
 from kernspec.proofs.algebra.unwrapping import unwrapped
 from kernspec.proofs.cpp.device.flatten import SHARED_START
 from kernspec.proofs.cpp.device.footprint import Obligation, Threads, Touch
@@ -110,7 +110,18 @@ class Bounds:
                 what = (
                     "an argument may not fit its type" if each.is_given else "an index may overflow"
                 )
-                yield Doubt(each, what, all_of([given, each.when, negate(each.holds)]))
+                yield Doubt(each, what, all_of([given, each.when, self.shows(each.holds)]))
+
+    def shows(self, claim: Bool) -> Bool:
+        """That it fails in a block which a run takes, on the way to an access."""
+        threads, variables = self.threads, variables_in(claim)
+        last = (
+            at == n - 1
+            for at, n in zip(threads.blocks, threads.grid, strict=True)
+            if at in variables
+        )
+        uses = [each.when for each in threads.touches if variables <= variables_in(each.address)]
+        return all_of([negate(claim), *last, *uses[:1]])
 
     def not_plain(self, obligations: Sequence[Obligation]) -> list[Obligation]:
         """Most need no cases, and cost less than a context of their own would."""

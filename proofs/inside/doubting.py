@@ -35,7 +35,7 @@ BOUNDS: dict[str, Callable[[Bounds], Iterator[Doubt]]] = {
     "index-fits": Bounds.of_indices,
 }
 MOST_CHAINS = 8  # of calls to one launch
-MOST_LEADS = 3  # for one family and rule
+MOST_LEADS = 10  # for one instance and rule
 
 
 class Followed(NamedTuple):
