@@ -61,7 +61,13 @@ BUGS = {
         "0.3.28", "0.3.38", "ROLL", "rows-covered", r"roll\.cu.*never reads"
     ),
     "stream-k multiplies in 32 bits": Bug(
-        "0.3.16", "0.3.38", ATTENTION, "index-fits", r"kbc\w* *=.*cut to 32 bits", "sm_86"
+        "0.3.16",
+        "0.3.38",
+        ATTENTION,
+        "index-fits",
+        r"kbc\w* *=.*cut to 32 bits",
+        "sm_86",
+        seconds=240,
     ),
 }
 
