@@ -178,6 +178,15 @@ def test_an_index_that_is_cut_counts_only_if_an_address_depends_on_it(tmp_path):
     assert [each.violations for each in explained.cases] == [(), ("index-fits",)]
 
 
+def test_a_trap_that_only_a_trial_gets_to_is_no_stub(tmp_path):
+    code = "unsigned step = gridDim.x * (1u << 31); if (step) __trap(); out[0] = k.data[step];"
+    case = "FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv=1,nb=4)"
+    rules = ["kernel-present", "index-fits"]
+    tree = tree_with(tmp_path, at_entry(code))
+    (explained,) = kernspec.explain(tree, [case], architecture="sm_89", rules=rules).cases
+    assert explained.violations == ("index-fits",)
+
+
 def test_a_row_that_is_read_in_part_names_the_decoder_and_its_caller(faulty):
     tree, found = faulty
     file, line = place_of(tree, "decode<type, decoded>")

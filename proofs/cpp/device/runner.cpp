@@ -92,7 +92,7 @@ void kernspec_before_fault() {
 
 int kernspec_divided_by_zero() { return -1; }  // a GPU goes on, and often never uses the result
 void kernspec_overflowed() { if (!is_trial) wrong_index("overflow"); }
-void kernspec_abort() { fault("trap"); }
+void kernspec_abort() { is_trial ? abandon_block() : fault("trap"); }
 void kernspec_null_call() { fault("crash"); }
 
 void kernspec_copy(void *to, const void *from, int64_t size) {
