@@ -29,9 +29,8 @@ from kernspec.spec.terms.cases import cases
 from kernspec.spec.terms.nodes import Choice, Clamp, Node, Opaque, Quotient, nodes_under, same
 
 WORD = 1 << 32
-sufficient: dict[
-    Bool, Bool
-] = {}  # claims that a step of such a division fits, and what implies each
+# Claims that a step of such a division fits, each with what implies it.
+sufficient: dict[Bool, Bool] = {}
 
 
 @cache

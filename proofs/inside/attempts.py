@@ -79,8 +79,8 @@ class Attempts:
         claim, lines = self.claim(entered, rule, card), self.outcome(entered, rule, card).faulty
         if not claim or (family_of(entered), rule) in self.by_card:
             return False
-        left_out = frozenset(e for e, at in followed.places.items() if line_of(at) in lines)
-        if (footprint := (entered, rule, followed.threads, left_out)) not in self.footprints:
+        footprint = (entered, rule, followed.threads, followed.at(lines))
+        if footprint not in self.footprints:
             if any(self.doubting.doubts(rule, entered, None, followed, lines)):
                 return False
             self.footprints.add(footprint)

@@ -42,6 +42,9 @@ class Followed(NamedTuple):
     threads: Threads
     places: dict[object, Location | None]
 
+    def at(self, lines: Container[Line | None]) -> frozenset[object]:
+        return frozenset(each for each, at in self.places.items() if line_of(at) in lines)
+
 
 class Doubting:
     """Of one trace. Its anchors are the launches that do the main work."""
@@ -124,8 +127,7 @@ class Doubting:
     ) -> Iterator[Doubt]:
         """Those of the first place that has any. Runs have shown faults at the `lines`. With no
         card, a proof of bounds holds on each that has the same code."""
-        threads = followed.threads
-        faulty = {each for each, at in followed.places.items() if line_of(at) in lines}
+        threads, faulty = followed.threads, followed.at(lines)
         for place, known in self.places(entered, card):
             premises, key = self.premises(known, entered, threads), (family_of(entered), rule)
             if rule == ROWS:
