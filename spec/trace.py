@@ -219,7 +219,7 @@ class Stray(Footprint):
 
 @frozen(eq=False)
 class WrongIndex(Footprint):
-    thread: str
+    where: str  # a thread, or a line of the host's
     how: str
 
 

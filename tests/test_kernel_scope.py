@@ -178,6 +178,23 @@ def test_an_index_that_is_cut_counts_only_if_an_address_depends_on_it(tmp_path):
     assert [each.violations for each in explained.cases] == [(), ("index-fits",)]
 
 
+def test_a_stride_that_the_host_cuts_counts_if_an_address_depends_on_it(tmp_path, short_search):
+    tree = tree_with(
+        tmp_path,
+        changed("uint3 sizes, float *out)", "uint3 sizes, int apart, float *out)"),
+        changed(", sizes, (float *)", ", sizes, K->nb[3], (float *)"),
+        at_entry("out[0] = k.data[int64_t(blockIdx.z / sizes.x % k.ne[3]) * apart];"),
+    )
+    asked = {"rules": ["index-fits"]}
+    (fault,) = kernspec.check(tree, architectures=["sm_89"], **asked).results
+    assert fault.replayed and (fault.file, fault.line) == place_of(tree, "__launch_bounds__")
+    assert "cuts to 32 bits in {}:{},".format(*place_of(tree, "K->nb[3]")) in fault.message
+    view = "FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,nr23=[1,{}],kv=1,nb=1,kv_view=0,k_view=1,k_nb3={})"
+    cases = [view.format(*each) for each in ((2, 1 << 31), (1, 1 << 31), (2, 1 << 29))]
+    explained = kernspec.explain(tree, cases, architecture="sm_89", **asked).cases
+    assert [each.violations for each in explained] == [("index-fits",), (), ()]
+
+
 def test_a_trap_that_only_a_trial_gets_to_is_no_stub(tmp_path):
     code = "unsigned step = gridDim.x * (1u << 31); if (step) __trap(); out[0] = k.data[step];"
     case = "FLASH_ATTN_EXT(hsk=64,hsv=64,nh=1,kv=1,nb=4)"

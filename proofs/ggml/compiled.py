@@ -111,7 +111,7 @@ class Compiled:
             return [Module(text) for text in texts]
 
     def objects(self, with_arguments: bool = False) -> list[Object]:
-        """`with_arguments` makes each launch report the bytes that its kernel is given."""
+        """`with_arguments` has reported the bytes that each kernel is given, and what is cut."""
         with ThreadPoolExecutor(self.workers) as pool:
             flags = (with_arguments and unit.suffix == ".cu" for unit in self.units)
             return list(pool.map(self.object, self.units, flags))
@@ -123,7 +123,8 @@ class Compiled:
             module = Module(self.text(unit))
             if with_arguments:
                 rewrite.report_argument_bytes(module)
-            return pickle.dumps(instrumented(module, int(key[:TAG_DIGITS], 16), self.is_hidden))
+            tag = int(key[:TAG_DIGITS], 16)
+            return pickle.dumps(instrumented(module, tag, self.is_hidden, with_arguments))
 
         made: Object = pickle.loads(cached_bytes("object", key, make))
         return made

@@ -104,8 +104,8 @@ class TreeKernels(DeviceCode):
     def launching(self, trace: Trace) -> Launching:
         return self.lifter.described[trace]
 
-    def reports(self, run: Run) -> list[Report]:
-        return self.replay.reports({**run.trace.inputs, "places": 1})  # type: ignore[dict-item]
+    def reports(self, run: Run, nudged: int = 0) -> list[Report]:
+        return self.replay.reports({**run.trace.inputs, "places": 1, "nudged": nudged})  # type: ignore[dict-item]
 
     def _decoded(self, type: int, filling: int) -> list[Report]:
         """Nothing, if the type's decoder is written for other processors only."""

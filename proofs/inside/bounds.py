@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from kernspec.proofs.algebra.cases import Obstacles, unproved
@@ -13,8 +14,10 @@ from kernspec.proofs.cpp.device.footprint import Obligation, Threads, Touch
 from kernspec.proofs.inside.digits import of_inputs
 from kernspec.proofs.inside.launches import Entered, Window
 from kernspec.proofs.inside.premises import Layout, Premises, is_key_limit, regions_of
-from kernspec.spec.terms import Bool, all_of, both, either, implies, negate
-from kernspec.spec.terms.nodes import Choice, Table
+from kernspec.spec.terms import Bool, all_of, any_of, both, either, implies, negate
+from kernspec.spec.terms.arithmetic import linear_form
+from kernspec.spec.terms.logic import conjuncts
+from kernspec.spec.terms.nodes import AtMost, Choice, Table
 
 FAR = 1 << 43  # bytes; the buffers of one owner lie further apart than that
 proved: set[object] = set()  # many instances have the same claims in the same contexts
@@ -96,21 +99,36 @@ class Bounds:
                 yield from self.doubts(touch)
 
     def of_indices(self) -> Iterator[Doubt]:
-        """A run shows only what happens in the kernel, so its arguments come last. An index that
-        is known to fail ends a run, so the others only have to fit where it does."""
+        """An index that is known to fail ends a run, so the others only have to fit where it
+        does."""
         given = all_of(e.holds for e in self.threads.indices if e.is_given or e in self.faulty)
         known = [each for each in self.threads.indices if each in self.faulty]
         waiting = self.not_plain([e for e in self.threads.indices if e not in self.faulty])
         if waiting:
             self.premises.add_limits()
-        for each in sorted(waiting, key=lambda each: each.is_given):
+        for each in waiting:
             passed = (e.holds for e in known if both(each.when, e.when) is each.when)
             own = each._replace(when=all_of([each.when, *passed]))
             if not self.holds(each) and not self.holds(own):
-                what = (
-                    "an argument may not fit its type" if each.is_given else "an index may overflow"
-                )
-                yield Doubt(each, what, all_of([given, each.when, self.shows(each.holds)]))
+                yield self.cut(each) if each.is_given else self.overflow(each, given)
+
+    def overflow(self, obligation: Obligation, given: Bool) -> Doubt:
+        lead = all_of([given, obligation.when, self.shows(obligation.holds)])
+        return Doubt(obligation, "an index may overflow", lead)
+
+    def cut(self, obligation: Obligation) -> Doubt:
+        """A run shows it only beyond the unsigned range, and where it is part of an address."""
+        limits = [each for each in conjuncts(obligation.holds) if isinstance(each, AtMost)]
+        is_far = any_of(each.term > 2 * each.bound + 1 for each in limits)
+        variables = variables_in(obligation.holds)
+        uses = (
+            both(touch.when, part != 0)
+            for touch in self.threads.touches
+            for part, _ in linear_form(touch.address)[1]
+            if variables <= variables_in(part)
+        )
+        lead = all_of([obligation.when, is_far, *islice(uses, 1)])
+        return Doubt(obligation, "an argument may not fit its type", lead)
 
     def shows(self, claim: Bool) -> Bool:
         """That it fails in a block which a run takes, on the way to an access."""

@@ -68,8 +68,9 @@ class DeviceCode(ABC):
         """For such a trace of a dispatch."""
 
     @abstractmethod
-    def reports(self, run: Run) -> list[Report]:
-        """The same run again, with the bytes of each launch's arguments and each tensor's place."""
+    def reports(self, run: Run, nudged: int = 0) -> list[Report]:
+        """The same run again, with the bytes of each launch's arguments and each tensor's place.
+        Of the values that it reports as cut, the `nudged`th is replaced."""
 
     @abstractmethod
     def spare_bytes(self, type: int) -> Collection[int]:

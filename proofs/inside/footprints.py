@@ -1,6 +1,8 @@
 """Runs the kernels that a host run has launched, and adds what their threads did to its trace."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +50,7 @@ SMALL_BYTES, SMALL_THREADS = 1 << 23, 1 << 20
 # In accesses to memory.
 WHOLE = {"whole": 1, "steps_a_block": 12_000_000, "steps_a_run": 24_000_000}
 SAMPLED = {"whole": 0, "steps_a_block": 1_000_000, "steps_a_run": 4_000_000}
+TRIAL = SAMPLED | {"trial": 1}  # it only reports a hash of the addresses that each launch touches
 PAIRED_STEPS = 2_000_000  # a run within these is repeated on other data
 STATIC_SHARED = -3
 SPECIAL_BUFFERS = {  # as memory.h numbers them
@@ -59,6 +62,7 @@ CALLER = "the caller"
 LOCKSTEP = "what lanes hand over in shared memory with no barrier, which needs them to run in step"
 SAMPLED_RUN = Sampled()
 NO_FAULTS = ("block", "read", "write", "done", "long")
+CUT_BY_THE_HOST = "an address depends on a value that the host cuts to 32 bits"
 WRONG_INDICES = {
     "overflow": "signed arithmetic overflows",
     "narrowing": "an index is cut to 32 bits",
@@ -122,9 +126,9 @@ class Running(Entering):
         limits = WHOLE if size <= SMALL_BYTES and script.threads <= SMALL_THREADS else SAMPLED
         seen, is_whole, steps = self.followed(bytes(script), given, limits)
         self.runs += 1
-        launches = (each for each in script.actions if isinstance(each, Launched))
-        self.instances |= {(given[ARCHITECTURE], each.kernel) for each in launches}
+        self.instances |= {(given[ARCHITECTURE], each.kernel) for each in script.launches}
         yield from faults(script, seen, self.line, library.runner().location)
+        yield from islice(self.cut_arguments(run, reports, script, given), 1)
         if script.is_complete and is_whole:
             self.whole_runs += 1
             blocks = blocks_of(script, seen)
@@ -143,6 +147,29 @@ class Running(Entering):
         is_whole, steps = seen[-1].numbers if seen[-1].what == "done" else (False, 0)
         self.steps += steps
         return seen, bool(is_whole), steps
+
+    def cut_arguments(
+        self, run: Run, reports: Sequence[Report], script: Script, given: Mapping[str, int]
+    ) -> Iterator[Found]:
+        """A value that the host cuts counts if another in its place moves a kernel's addresses."""
+
+        @cache
+        def trails(own: Script) -> list[Report]:
+            return [e for e in self.followed(bytes(own), given, TRIAL)[0] if e.what == "trail"]
+
+        for number, cut in enumerate((each for each in reports if each.what == "cut"), 1):
+            other = script.restarted()
+            other.follow(nudged := self.code.reports(run, number))
+            if nudged == reports or other.launches != script.launches:
+                continue
+            for launch, old, new in zip(
+                script.launches, trails(script), trails(other), strict=False
+            ):
+                if old != new:
+                    line = self.line((cut.stack or launch.route)[-1])
+                    where = f"{line}, where it is {cut.numbers[0]}"
+                    event = WrongIndex(plain_kernel(launch.kernel), where, CUT_BY_THE_HOST)
+                    yield Found(event, into(launch, self.libraries[given[ARCHITECTURE]]))
 
     def mispaired(
         self,
@@ -229,7 +256,7 @@ def faults(
     line: Callable[[Location], str],
     location: Callable[[int], Location],
 ) -> Iterator[Found]:
-    launches = (each for each in script.actions if isinstance(each, Launched))
+    launches = iter(script.launches)
     launch, thread = Launched("", ()), ""
     trusts_shared_memory = seen[-1].what == "done" and all(e.what != "lockstep" for e in seen)
     for what, text, stack, numbers in (each for each in seen if each.what not in NO_FAULTS):

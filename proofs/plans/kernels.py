@@ -142,7 +142,7 @@ class PlanKernels(DeviceCode):
             library.flatten({*own, *islice(others, BATCH)})
         return Launching(trace, tensors_of(trace))
 
-    def reports(self, run: Run) -> list[Report]:
+    def reports(self, run: Run, nudged: int = 0) -> list[Report]:
         tensors = tensors_of(run.trace)
         found, reserved = [], {each.address for each in tensors.values()}
 

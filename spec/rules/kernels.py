@@ -61,7 +61,7 @@ def kernels_stay_inside_what_was_reserved(trace: Trace) -> Iterator[Claim]:
 def indices_fit_their_types(trace: Trace) -> Iterator[Claim]:
     """No signed arithmetic overflows, and no size or index loses bits, on the way to an address."""
     for each in trace.events(WrongIndex):
-        yield Claim(False, each, f"{each.how} in {{thread}}", {"thread": each.thread})
+        yield Claim(False, each, f"{each.how} in {{where}}", {"where": each.where})
 
 
 @rule("rows-covered", scope="kernel", needs=(Footprint,))

@@ -7,7 +7,6 @@
 namespace {
 
 constexpr int MOST_HARMLESS = 16;
-constexpr uint32_t NUDGE = 1 << 30;  // as near to the lost bits as keeps the sign
 
 int64_t doubted, harmless[MOST_HARMLESS];  // source locations, for the running block
 int harmless_count;
@@ -45,7 +44,7 @@ bool run_block_judging_cuts(int64_t steps) {
         doubted = 0, steps_left = steps;
         const bool ended = run_block();
         if (!doubted || harmless_count == MOST_HARMLESS) return ended;
-        is_harmful = trail_with(0, steps) != trail_with(NUDGE, steps);
+        is_harmful = trail_with(0, steps) != trail_with(kernspec::NUDGE, steps);
         if (!is_harmful) harmless[harmless_count++] = doubted;
         touch_count[0] = touch_count[1] = 0;
     }

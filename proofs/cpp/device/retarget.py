@@ -14,7 +14,13 @@ from kernspec.proofs.cpp.ir.module import Definition, Module
 from kernspec.proofs.cpp.ir.rewrite import BY_VALUE, slots, target_machine, text_constant
 from kernspec.proofs.cpp.ir.syntax import NAME, closing, split
 from kernspec.proofs.cpp.ir.types import split_type
-from kernspec.proofs.cpp.native.instrument import DECLARATIONS, Instrumenter, Object
+from kernspec.proofs.cpp.native.instrument import (
+    CUTTING,
+    DECLARATIONS,
+    Instrumenter,
+    Object,
+    watched,
+)
 from kernspec.spec.trace import Location
 
 GIVES_ZERO = re.compile(
@@ -36,8 +42,6 @@ ACCESS = re.compile(
 )
 ADDRESS = re.compile(r"(?:^|^\w+ )ptr (%\w+)")
 DERIVED = re.compile(r"  (%\w+) = (?:alloca |(?:getelementptr [^\n]*?, |bitcast )ptr (%\w+))")
-# What may lose the high bits of an index with no undefined behaviour.
-CUTTING = re.compile(r"  (%\w+) = (?:trunc (?:nuw |nsw )*i64 (%\w+) to i32|mul i32 (\S+), (\S+))$")
 FLOW = re.compile(
     r"(%\w+) = (?:add|sub|mul|[su]div|[su]rem|shl|[sz]ext|trunc|load) ([^!\n]*)"
     r"|store i\d+ (%\w+), ptr (%\w+)"
@@ -60,8 +64,6 @@ declare ptr @kernspec_update(ptr, i64)
 declare void @kernspec_copy(ptr, ptr, i64)
 declare void @kernspec_copy_to_shared(i32, ptr, i64)
 declare void @kernspec_fill(ptr, i8, i64)
-declare i32 @kernspec_narrow(i64)
-declare i32 @kernspec_multiply(i32, i32)
 declare void @kernspec_abort()
 declare void @kernspec_missing(ptr)
 declare void @kernspec_factor()
@@ -112,8 +114,7 @@ class DeviceInstrumenter(Instrumenter):
                 given = split(text[call.end() + 1 : closing(text, call.end())])
                 lines = self.modelled(call, [" ".join(value_of(each)) for each in given], local)
             elif (cut := CUTTING.match(text)) and cut[1] in narrowed:
-                narrow, multiply = f"narrow(i64 {cut[2]})", f"multiply(i32 {cut[3]}, i32 {cut[4]})"
-                lines = [f"  {cut[1]} = call i32 @kernspec_{narrow if cut[2] else multiply}"]
+                lines = [watched(cut)]
             else:
                 lines = [text]
             for line in lines:

@@ -80,6 +80,7 @@ void launch(const int64_t *given) {
         }
     }
     running = nullptr;
+    if (is_trial) report("trail", nullptr, trail);
 }
 
 }
@@ -92,6 +93,7 @@ void kernspec_before_fault() {
 
 int kernspec_divided_by_zero() { return -1; }  // a GPU goes on, and often never uses the result
 void kernspec_overflowed() { if (!is_trial) wrong_index("overflow"); }
+uint32_t kernspec_cut(int64_t whole) { return cut(whole); }
 void kernspec_abort() { is_trial ? abandon_block() : fault("trap"); }
 void kernspec_null_call() { fault("crash"); }
 
@@ -109,23 +111,13 @@ void kernspec_fill(void *to, char byte, int64_t size) {
 
 void kernspec_copy_to_shared(uint32_t to, const void *from, int64_t size) { kernspec_copy(in_shared_memory(to), from, size); }
 
-int32_t kernspec_narrow(int64_t index) {
-    return index == int32_t(index) || index == uint32_t(index) ? index : cut(index);
-}
-
-// Unsigned, though either factor may be a negative int that was converted.
-uint32_t kernspec_multiply(uint32_t a, uint32_t b) {
-    const bool fits = uint64_t(a) * b == a * b || int64_t(int32_t(a)) * int32_t(b) == int32_t(a * b);
-    return fits ? a * b : cut(a * b);
-}
-
 void kernspec_main() {
     const int file = open("script", O_RDONLY);
     const int64_t *word = (const int64_t *) mapped(lseek(file, 0, SEEK_END), file);
     kernspec_reports_left = MOST_REPORTS;
     warp_size = kernspec_input("warp_size");
     steps_a_block = kernspec_input("steps_a_block"), steps_a_run = kernspec_input("steps_a_run");
-    keeps_touches = is_whole = kernspec_input("whole");
+    keeps_touches = is_whole = kernspec_input("whole"), is_trial = kernspec_input("trial");
     if (!map_stacks()) fault("long");
     if (kernspec_input("kinds")) follow_kinds(), alarm(SECONDS_WITH_KINDS);
     for (; word[0] != END; word += 2 + word[1]) {

@@ -56,10 +56,19 @@ class Script:
     def write(self, address: int, data: bytes) -> None:
         self.add(DATA, address, len(data), data=data)
 
-    def on_other_data(self, data: Mapping[int, bytes], start: int, size: int) -> bytes:
-        """The same work, after which so many bytes from `start` go to the file `saved`."""
+    @property
+    def launches(self) -> list[Launched]:
+        return [each for each in self.actions if isinstance(each, Launched)]
+
+    def restarted(self) -> "Script":
+        """With only what was set up before the host run was followed."""
         other = Script()
         other.words += self.words[: self.set_up]
+        return other
+
+    def on_other_data(self, data: Mapping[int, bytes], start: int, size: int) -> bytes:
+        """The same work, after which so many bytes from `start` go to the file `saved`."""
+        other = self.restarted()
         for address, own in data.items():
             other.write(address, own)
         other.words += self.words[self.set_up :]

@@ -15,7 +15,7 @@ extern "C" __attribute__((weak)) void kernspec_before_fault() {}
 
 namespace {
 
-constexpr unsigned SECONDS_A_RUN = 10;
+constexpr unsigned SECONDS_A_RUN = 10, MOST_CUTS = 16;
 constexpr int64_t FIRST_REGION = int64_t(1) << 60, REGION_SIZE = int64_t(1) << 52;
 
 char request[1 << 16];
@@ -26,6 +26,7 @@ int64_t stack[1 << 16];
 char signal_stack[1 << 16];
 const void *region_keys[256];
 uint64_t counts[256];
+int64_t cut_count;
 
 void flush() {
     for (size_t done = 0; done < output_size;) {
@@ -150,6 +151,22 @@ void kernspec_callable(const void *callee) {
 
 __attribute__((weak)) int kernspec_divided_by_zero() { fault("abort", "divides by zero"); }
 __attribute__((weak)) void kernspec_overflowed() { fault("overflow", nullptr); }
+
+// The input `nudged` says which of the first few, from 1, is to give another value.
+__attribute__((weak)) uint32_t kernspec_cut(int64_t whole) {
+    if (++cut_count <= MOST_CUTS) kernspec::report("cut", nullptr, whole);
+    return whole ^ (cut_count == kernspec_input("nudged") ? kernspec::NUDGE : 0);
+}
+
+int32_t kernspec_narrow(int64_t whole) {
+    return whole == int32_t(whole) || whole == uint32_t(whole) ? whole : kernspec_cut(whole);
+}
+
+// Unsigned, though either factor may be a negative int that was converted.
+uint32_t kernspec_multiply(uint32_t a, uint32_t b) {
+    const uint64_t whole = uint64_t(a) * b;
+    return whole == a * b || int64_t(int32_t(a)) * int32_t(b) == int32_t(a * b) ? a * b : kernspec_cut(whole);
+}
 
 #define CHECKED(name, bits)                                                        \
     int##bits##_t kernspec_##name##_i##bits(int##bits##_t a, int##bits##_t b) {    \

@@ -1,7 +1,7 @@
 """Compiles a module to machine code that says where it is, and stops at undefined arithmetic."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from attrs import frozen
 
@@ -13,11 +13,16 @@ from kernspec.spec.trace import Location
 ARITHMETIC = re.compile(
     r"  (%\S+) = (?:(add|sub|mul)(?: nuw)? nsw|([su]div|[su]rem)(?: exact)?) (i32|i64) (.+), (\S+)$"
 )
+# What may lose high bits with no undefined behaviour. The pieces that SROA takes from a structure
+# do not match, as their names have dots.
+CUTTING = re.compile(r"  (%\w+) = (?:trunc (?:nuw |nsw )*i64 (\S+) to i32|mul i32 (\S+), (\S+))$")
 ACCESS = re.compile(r"  (?:%\S+ = load |store |call void @llvm\.mem)")  # may crash
 INDIRECT = re.compile(rf" (%{NAME})\(")
 DECLARATIONS = [
     "@kernspec_top = external hidden global ptr",
     "declare void @kernspec_callable(ptr)",
+    "declare i32 @kernspec_narrow(i64)",
+    "declare i32 @kernspec_multiply(i32, i32)",
     *(
         f"declare {kind} @kernspec_{operation}_{kind}({kind}, {kind})"
         for kind in ("i32", "i64")
@@ -90,8 +95,26 @@ class Instrumenter:
         return "\n".join(lines) + "\n}\n"
 
 
-def instrumented(module: Module, tag: int, is_hidden: Callable[[Location | None], bool]) -> Object:
-    instrumenter = Instrumenter(module, tag)
+class CutInstrumenter(Instrumenter):
+    """Its code also reports each value that loses bits."""
+
+    def instructions(self, definition: Definition) -> Iterator[tuple[str, int]]:
+        for text, debug in super().instructions(definition):
+            yield watched(cut) if (cut := CUTTING.match(text)) else text, debug
+
+
+def watched(cut: re.Match[str]) -> str:
+    narrow, multiply = f"narrow(i64 {cut[2]})", f"multiply(i32 {cut[3]}, i32 {cut[4]})"
+    return f"  {cut[1]} = call i32 @kernspec_{narrow if cut[2] else multiply}"
+
+
+def instrumented(
+    module: Module,
+    tag: int,
+    is_hidden: Callable[[Location | None], bool],
+    reports_cuts: bool = False,
+) -> Object:
+    instrumenter = (CutInstrumenter if reports_cuts else Instrumenter)(module, tag)
     bodies = [
         instrumenter.function(definition, is_hidden(module.origin(definition)))
         for definition in module.definitions.values()

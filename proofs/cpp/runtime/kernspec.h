@@ -28,6 +28,8 @@ extern const char *kernspec_switched_on;
 
 namespace kernspec {
 
+constexpr uint32_t NUDGE = 1 << 30;  // to a value that was cut: as near to the lost bits as keeps the sign
+
 template <typename... Numbers>
 __attribute__((always_inline)) inline void report(const char *what, const char *text,
                                                   Numbers... numbers) {
