@@ -8,6 +8,7 @@ from kernspec.proofs.cpp.symbolic.function import Block, Function
 
 RESULT = re.compile(rf"  (%{NAME}) = ")
 Line = tuple[str, int]  # with the number of its source location
+Place = tuple[Block, int]  # with the index of a line
 
 
 class Flow:

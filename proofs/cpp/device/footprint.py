@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from kernspec.proofs.cpp.device.facts import is_provided
 from kernspec.proofs.cpp.device.flow import Flow
 from kernspec.proofs.cpp.device.retarget import DOES_NOTHING, GIVES_ZERO, SPECIAL_CALL
 from kernspec.proofs.cpp.device.signs import Guess, guesses
+from kernspec.proofs.cpp.device.tallies import limits_on_tallies
 from kernspec.proofs.cpp.device.thread import BLOCK, THREAD, Claim, Thread
 from kernspec.proofs.cpp.ir.module import Definition
 from kernspec.proofs.cpp.ir.rewrite import slots
@@ -96,6 +97,8 @@ class Follower(Thread):
             grid,
         )
         self.roots = cache(self._roots)
+        self.origin = self.module.origin(definition)
+        self.given_limits: set[Bool] = set()  # that a 32-bit argument is what the host had
         self.places: dict[Touch | Obligation, Location | None] = {}
 
     def argument(self, offset: int, size: int) -> Int:
@@ -104,9 +107,11 @@ class Follower(Thread):
             value, start = self.given.load(offset, size), offset
         value = shifted(value, 8 * (offset - start))
         self.used.append(value := low_word(value, 1 << 8 * size) if size < 8 else value)
-        claim = Claim(self.flow.order[0], fitting(value), 0)
-        self.claims[f"{GIVEN} {offset}"] = claim
-        return unwrapped(value)
+        self.claims[f"{GIVEN} {offset}"] = Claim(self.flow.order[0], fitting(value), 0)
+        value = unwrapped(value)
+        if size == 4:
+            self.given_limits |= {value >= -1 << 31, value < 1 << 31, value < 1 << 32}
+        return value
 
     def parameter(self, register: str) -> Value:
         offset, size = self.slots[register]
@@ -226,7 +231,8 @@ class Follower(Thread):
                 self.places.setdefault(touch, self.module.location(debug))
         touches = tuple(each for each in self.places if isinstance(each, Touch))
         guessed = tuple(guesses(self))
-        invariants = tuple(self.invariant(each) for each in list(self.counters))
+        tallies = limits_on_tallies(self, *self.positions[::2])
+        invariants = (*tallies, *(self.invariant(each) for each in list(self.counters)))
         threads, blocks = (
             tuple(each for each in own if isinstance(each, Variable)) for own in self.positions[:2]
         )
@@ -250,14 +256,20 @@ class Follower(Thread):
         while waiting := [key for key in self.claims if key not in done]:  # guards add their own
             for key in waiting:
                 done.add(key)
-                if (claim := self.claims.get(key)) and claim.holds is not True:
-                    own = Obligation(
-                        both(self.guard(claim.block), self.in_grid),
-                        all_of(sufficient.get(each, each) for each in conjuncts(claim.holds)),
-                        key.startswith(GIVEN),
-                    )
-                    self.places.setdefault(own, self.module.location(claim.debug))
+                if claim := self.claims.get(key):
+                    parts = conjuncts(claim.holds)
+                    given = [e for e in parts if key.startswith(GIVEN) or e in self.given_limits]
+                    self.oblige(claim, given, True)
+                    self.oblige(claim, [each for each in parts if each not in given], False)
         return tuple(each for each in self.places if isinstance(each, Obligation))
+
+    def oblige(self, claim: Claim, parts: Sequence[Bool], is_given: bool) -> None:
+        """What is given has the kernel's own place, where a run reports what the host has cut."""
+        if parts:
+            holds = all_of(sufficient.get(each, each) for each in parts)
+            own = Obligation(both(self.guard(claim.block), self.in_grid), holds, is_given)
+            at = self.origin if is_given else self.module.location(claim.debug)
+            self.places.setdefault(own, at)
 
     @property
     def in_grid(self) -> Bool:

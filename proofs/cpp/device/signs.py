@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from kernspec.proofs.algebra.polynomials import DATA, Inner
-from kernspec.proofs.cpp.device.flow import Flow
+from kernspec.proofs.cpp.device.flow import Flow, Place
 from kernspec.proofs.cpp.device.thread import Thread
 from kernspec.proofs.cpp.ir.syntax import NAME
 from kernspec.proofs.cpp.symbolic import instructions as made
@@ -78,19 +78,19 @@ def shared_array(flow: Flow, register: str) -> str | None:
     return base if is_shared and all(WORD_ACCESS.match(t) for _, t in uses(flow, base)) else None
 
 
-def uses(flow: Flow, array: str) -> Iterator[tuple[Block, str]]:
+def uses(flow: Flow, array: str) -> Iterator[tuple[Place, str]]:
     """Of its address and of those that are plainly made from it."""
     names = {array}
-    lines = [(block, text) for block in flow.order for text, _ in flow.lines[block]]
+    lines = [((b, at), text) for b in flow.order for at, (text, _) in enumerate(flow.lines[b])]
     for _, text in lines:
         if " = getelementptr " in text and not names.isdisjoint(found := NAMES.findall(text)):
             names.add(found[0])
-    for block, text in lines:
+    for place, text in lines:
         if " = getelementptr " not in text and not names.isdisjoint(NAMES.findall(text)):
-            yield block, text
+            yield place, text
 
 
 def stores_to(thread: Thread, array: str) -> Iterator[Duty]:
-    for block, text in uses(thread.flow, array):
+    for (block, _), text in uses(thread.flow, array):
         if isinstance(store := thread.decoder.decode(text), made.Store):
             yield Duty(thread.guard(block), thread.plain(store.value) >= 0)
