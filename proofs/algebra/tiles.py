@@ -9,23 +9,40 @@ from bisect import bisect_left
 from functools import cache
 
 from kernspec.proofs.algebra.cases import is_lemma
-from kernspec.spec.terms import Bool, Int, Term, high, negate
-from kernspec.spec.terms.arithmetic import factorise, linear_form
-from kernspec.spec.terms.nodes import AtMost, Not, Quotient
+from kernspec.proofs.algebra.rebuilding import substituted
+from kernspec.proofs.algebra.unwrapping import unwrapped
+from kernspec.spec.terms import Bool, Int, Term, all_of, high, negate
+from kernspec.spec.terms.arithmetic import factorise, linear_form, product
+from kernspec.spec.terms.nodes import AtMost, Choice, Not, Quotient, Remainder
 
 LIMITS = [1 << bits for bits in (12, 16, 20, 22, 24, 26, 28, 30)]
 
 
 @cache
+def side_from(fact: Bool) -> Bool:
+    """What follows, if it says that something is left over after a division by one of two terms."""
+    left = fact.inner.term if isinstance(fact, Not) and isinstance(fact.inner, AtMost) else None
+    if not (isinstance(left, Remainder) and isinstance(choice := unwrapped(left.divisor), Choice)):
+        return True
+    arms = ((choice.condition, choice.then), (negate(choice.condition), choice.otherwise))
+    return all_of(negate(when) for when, arm in arms if substituted(fact, {choice: arm}) is False)
+
+
+@cache
 def limit_from(fact: Bool) -> Bool:
-    """What follows, if it says that a count of tiles is at most some other term."""
+    """What follows, if it says that a count of tiles is at most some other term, or some share
+    of one."""
     comparison = fact.inner if isinstance(fact, Not) else fact
     parts = linear_form(comparison.term)[1] if isinstance(comparison, AtMost) else ()
     counts = [part for part, scale in parts if (scale > 0) == (comparison is fact)]
-    if len(parts) != 2 or len(counts) != 1:
+    if len(counts) != 1:
         return True
-    size: Int = math.prod(map(tiled, factorise(counts[0])[1]))
-    limits = [size <= n for n in LIMITS if size is not counts[0] and n < high(size)]
+    if isinstance(share := counts[0], Quotient) and isinstance(share.divisor, Term):
+        counts = list(factorise(share.dividend)[1])
+    elif len(parts) != 2:
+        return True
+    size: Int = math.prod(tiled(each) for count in counts for each in factorise(count)[1])
+    limits = [size <= n for n in LIMITS if size is not product(counts) and n < high(size)]
 
     def follows(limit: Bool) -> bool:
         return is_lemma(frozenset([negate(limit)]), negate(fact))

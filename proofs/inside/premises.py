@@ -10,12 +10,14 @@ from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import Context, context_of
 from kernspec.proofs.algebra.literals import Literals, is_disjunction
 from kernspec.proofs.algebra.polynomials import level_of, variables_in
-from kernspec.proofs.algebra.tiles import limit_from
+from kernspec.proofs.algebra.tiles import limit_from, side_from
 from kernspec.proofs.algebra.unwrapping import narrow_wraps, unwrapped
 from kernspec.proofs.cpp.device.footprint import Threads, Touch
 from kernspec.proofs.cpp.device.signs import Duty, Guess
 from kernspec.proofs.cpp.recorder import regions
+from kernspec.proofs.cpp.symbolic.invariants import is_unknown
 from kernspec.proofs.inside.launches import Entered, Launching, Operand, Window
+from kernspec.proofs.inside.picks import limits_on
 from kernspec.proofs.inside.tensors import RESULT
 from kernspec.proofs.solving.encoding import GLANCING
 from kernspec.proofs.solving.smt import Outcome, is_impossible, solve
@@ -105,10 +107,10 @@ def is_key_limit(entered: Entered, touch: Touch) -> Bool:
 class Premises:
     """Of the runs that get to one launch."""
 
-    def __init__(self, literals: Literals, arguments: Iterable[Int], more: Iterable[Bool]) -> None:
+    def __init__(self, literals: Literals, arguments: Sequence[Int], more: Iterable[Bool]) -> None:
         """A condition that rests on a narrowing is dropped, unless an argument does too: the host
         may well test whether a value fits. `more` are about the kernel's own variables."""
-        self.cases = self.new_cases()
+        self.cases, self.arguments = self.new_cases(), arguments
         assumed = frozenset().union(*map(narrow_wraps, arguments))
         kept = (e for e in literals.parts if narrow_wraps(e) <= assumed)
         self.known = [each for each in map(unwrapped, kept) if each is not True]
@@ -140,7 +142,14 @@ class Premises:
         return context.assuming(*(each for each in equations if variables_in(each) <= variables))
 
     def add_limits(self) -> None:
-        self.known += [each for each in map(limit_from, self.known) if each is not True]
+        """Those on sizes that follow from the host's tests and loops, but not by elimination."""
+        sides = [each for each in map(side_from, self.known) if each is not True]
+        facts = Literals([*self.known, *sides]).plain if sides else self.known
+        self.known += [each for each in map(limit_from, facts) if each is not True]
+        unknowns = filter(
+            is_unknown, frozenset[Variable]().union(*map(variables_in, self.arguments))
+        )
+        self.known += [e for each in unknowns for e in limits_on(each) if e is not True]
 
     def only_about(self, variables: frozenset[Variable]) -> "Premises":
         kept = Premises(Literals(()), (), ())

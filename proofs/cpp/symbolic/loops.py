@@ -37,7 +37,8 @@ MOST_UNDECIDED_ITERATIONS = 66  # enough for a loop over the bits of a 64-bit wo
 MOST_UNCOUNTED_ITERATIONS = 9
 MOST_CELLS = 4  # of one object
 UNFINISHED = Unfinished()
-LOOP_VARIABLES: dict[object, tuple[Int, ...]] = {}  # for all programs, which may be compared
+# By recurrence and events, for all programs, which may be compared.
+LOOP_VARIABLES: dict[tuple[Recurrence, object], tuple[Int, ...]] = {}
 
 
 @define
