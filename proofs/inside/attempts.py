@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from kernspec.proofs.algebra.inequalities import Inequalities
 from kernspec.proofs.cpp.device.facts import Facts
+from kernspec.proofs.inside.bounds import Doubt
 from kernspec.proofs.inside.doubting import ROWS, Doubting, Followed, family_of
 from kernspec.proofs.inside.launches import Entered
 from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes, line_of
 from kernspec.proofs.results import OUT_OF_TIME
+from kernspec.spec.terms import Bool
 
 MOST_FAILURES = 8  # of a family's instances, after which the others are not tried
 
@@ -23,18 +25,24 @@ class Anywhere(NamedTuple):
     warp_size: int
 
 
-class Proved(NamedTuple):
-    """As terms cannot leave a process, this is all that one can tell another."""
+class Proviso(NamedTuple):
+    """Of a proof of such a claim."""
 
-    done: set[tuple[int, str, int]]  # positions of launches, each with a rule and a card
-    anywhere: dict[Anywhere, frozenset[Line]]  # with the faulty lines that each leaves out
+    faulty: frozenset[Line]  # lines that it leaves out
+    limits: frozenset[Bool]  # that it rests on
+
+
+# By a launch's position, a rule and a card: the faulty lines of a proof that serves other cards.
+# As terms cannot leave a process, this is all that one can tell another.
+Proved = dict[tuple[int, str, int], frozenset[Line] | None]
 
 
 class Attempts:
     def __init__(self, doubting: Doubting, outcomes: Outcomes) -> None:
         self.doubting, self.outcomes, self.libraries = doubting, outcomes, doubting.libraries
         self.positions = {each: at for at, each in enumerate(doubting.launches)}
-        self.proved = Proved(set(), {})
+        self.proved: Proved = {}
+        self.anywhere: dict[Anywhere, set[Proviso]] = {}
         self.footprints: set[object] = set()  # proved for any card, which other code may have too
         self.by_card: set[tuple[str, str]] = set()  # families and rules whose proofs need a card
         self.costs = Counter[Entered]()
@@ -42,26 +50,33 @@ class Attempts:
     def outcome(self, entered: Entered, rule: str, card: int) -> Outcome:
         return self.outcomes.setdefault((rule, family_of(entered), card), Outcome())
 
-    def note_proof(self, entered: Entered, rule: str, card: int) -> None:
+    def note_proof(
+        self, entered: Entered, rule: str, card: int, faulty: frozenset[Line] | None = None
+    ) -> None:
         self.outcome(entered, rule, card).proved.add(entered.launch.kernel.name)
-        self.proved.done.add((self.positions[entered], rule, card))
+        self.proved[self.positions[entered], rule, card] = faulty
+        if faulty is not None and (claim := self.claim(entered, rule, card)):
+            proviso = Proviso(faulty, self.doubting.limits(entered, rule, card))
+            self.anywhere.setdefault(claim, set()).add(proviso)
 
     def learn(self, proved: Proved) -> None:
-        self.proved.anywhere.update(proved.anywhere)
-        for at, rule, card in proved.done:
-            self.note_proof(self.doubting.launches[at], rule, card)
+        for at, rule, card in proved.keys() - self.proved.keys():
+            self.note_proof(self.doubting.launches[at], rule, card, proved[at, rule, card])
 
     def open_rules(self, entered: Entered, card: int, rules: Collection[str]) -> list[str]:
         """That are still to be tried. It takes over the proofs that other cards have left."""
         found = []
         for rule in (each for each in rules if each != ROWS or entered in self.doubting.anchors):
             outcome = self.outcomes.get((rule, family_of(entered), card), Outcome())
-            is_done = (self.positions[entered], rule, card) in self.proved.done
+            is_done = (self.positions[entered], rule, card) in self.proved
             if is_done or outcome.has_no_proof(entered.launch.kernel.name):
                 continue
             claim = self.claim(entered, rule, card)
-            left_out = self.proved.anywhere.get(claim) if claim else None
-            if left_out is not None and left_out <= outcome.faulty:
+            if any(
+                faulty <= outcome.faulty
+                and (not limits or limits <= self.doubting.limits(entered, rule, card))
+                for faulty, limits in (self.anywhere.get(claim, ()) if claim else ())
+            ):
                 self.note_proof(entered, rule, card)
             else:
                 found.append(rule)
@@ -79,14 +94,20 @@ class Attempts:
         claim, lines = self.claim(entered, rule, card), self.outcome(entered, rule, card).faulty
         if not claim or (family_of(entered), rule) in self.by_card:
             return False
-        footprint = (entered, rule, followed.threads, followed.at(lines))
+        limits = self.doubting.limits(entered, rule, card)
+        footprint = (entered, rule, followed.threads, followed.at(lines), limits)
         if footprint not in self.footprints:
-            if any(self.doubting.doubts(rule, entered, None, followed, lines)):
+            if any(self.doubting.doubts(rule, entered, None, followed, lines, limits)):
                 return False
             self.footprints.add(footprint)
-        own = set(map(line_of, followed.places.values()))
-        self.proved.anywhere[claim] = frozenset(each for each in lines if each in own)
         return True
+
+    def doubts(self, entered: Entered, rule: str, card: int, followed: Followed) -> list[Doubt]:
+        lines, limits = (
+            self.outcome(entered, rule, card).faulty,
+            self.doubting.limits(entered, rule, card),
+        )
+        return list(self.doubting.doubts(rule, entered, card, followed, lines, limits))
 
     def always_traps(self, entered: Entered, card: int) -> bool:
         """Then it needs no proof. A kernel that only does nothing leaves outputs unwritten."""
@@ -106,10 +127,9 @@ class Attempts:
             if isinstance(followed, str):
                 outcome.failures[name] = Failure(outcome.origin, followed)
             elif self.holds_anywhere(entered, rule, card, followed):
-                self.note_proof(entered, rule, card)
-            elif doubts := list(
-                self.doubting.doubts(rule, entered, card, followed, outcome.faulty)
-            ):
+                own = outcome.faulty.intersection(map(line_of, followed.places.values()))
+                self.note_proof(entered, rule, card, frozenset(own))
+            elif doubts := self.doubts(entered, rule, card, followed):
                 at = followed.places.get(doubts[0].about) or outcome.origin
                 leads = tuple((self.doubting.trace, each.lead) for each in doubts)
                 outcome.failures[name] = Failure(at, doubts[0].reason, leads)

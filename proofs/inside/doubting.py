@@ -28,11 +28,11 @@ from kernspec.proofs.targets import Subject
 from kernspec.spec.terms import Bool, Variable, all_of, both
 from kernspec.spec.trace import Frame, Location, without_template_arguments
 
-ROWS = "rows-covered"
+ROWS, FITS = "rows-covered", "index-fits"
 BOUNDS: dict[str, Callable[[Bounds], Iterator[Doubt]]] = {
     "reads-in-bounds": Bounds.of_operands,
     "scratch-reserved": Bounds.of_scratch,
-    "index-fits": Bounds.of_indices,
+    FITS: Bounds.of_indices,
 }
 MOST_CHAINS = 8  # of calls to one launch
 MOST_LEADS = 10  # for one instance and rule
@@ -56,7 +56,7 @@ class Doubting:
         self.reach, self.libraries = Reach(self.trace), list(map(code.library, self.cards))
         self.followed, self.known = cache(self._followed), cache(self._known)
         self.may_be_idle, self.shared = cache(self._may_be_idle), cache(self._shared)
-        self.inductive = cache(self._inductive)
+        self.inductive, self.limits = cache(self._inductive), cache(self._limits)
         self.inductions: set[tuple[str, str]] = set()  # families, with the rules that need them
         self.impossible: set[tuple[Entered, int]] = set()  # launches, each with a card
         self.is_ruled_out = cache(self._is_ruled_out)
@@ -101,6 +101,12 @@ class Doubting:
     def _known(self, place: tuple[Frame, int], card: int | None) -> Literals:
         return literals_of([*self.reach.facts(*place), card is None or self.is_on(card)])
 
+    def _limits(self, entered: Entered, rule: str, card: int) -> frozenset[Bool]:
+        """On sizes. They are all that most proofs need to know of a card."""
+        places = self.places(entered, card) if rule == FITS else ()
+        own = [Premises(known, (), ()).limits_by_choices() for _, known in places]
+        return frozenset.intersection(*own) if own else frozenset()
+
     def _followed(self, entered: Entered, card: int, role: str) -> Followed | str:
         name, library = entered.launch.kernel.name, self.libraries[card]
         library.flatten([name])
@@ -124,12 +130,14 @@ class Doubting:
         card: int | None,
         followed: Followed,
         lines: Container[Line | None],
+        limits: frozenset[Bool],
     ) -> Iterator[Doubt]:
         """Those of the first place that has any. Runs have shown faults at the `lines`. With no
-        card, a proof of bounds holds on each that has the same code."""
+        card, a proof of bounds holds on each that has the same code and these `limits`."""
         threads, faulty = followed.threads, followed.at(lines)
         for place, known in self.places(entered, card):
             premises, key = self.premises(known, entered, threads), (family_of(entered), rule)
+            premises.known += limits
             if rule == ROWS:
                 assert card is not None
                 found = islice(self.uncovered(entered, place, card, threads), 1)

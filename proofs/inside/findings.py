@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from attrs import evolve
 
-from kernspec.proofs.inside.doubting import BOUNDS
+from kernspec.proofs.inside.doubting import BOUNDS, FITS
 from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes
 from kernspec.proofs.inside.proving import is_provable
 from kernspec.proofs.inside.searching import Open
@@ -91,7 +91,7 @@ class Findings:
                 rule, examples[0][0], cards, "no input was found that launches a kernel"
             )
         clean, launching = clean - cards, launching & shown
-        claim = rule.statement + ("" if rule.name == "index-fits" else f" {IF_INDICES_FIT}")
+        claim = rule.statement + ("" if rule.name == FITS else f" {IF_INDICES_FIT}")
         if cards := clean & launching:
             yield tally.result(rule, "proved", cards, claim)
         if cards := clean - launching:

@@ -113,7 +113,7 @@ class Premises:
         self.cases, self.arguments = self.new_cases(), arguments
         assumed = frozenset().union(*map(narrow_wraps, arguments))
         kept = (e for e in literals.parts if narrow_wraps(e) <= assumed)
-        self.known = [each for each in map(unwrapped, kept) if each is not True]
+        self.known: list[Bool] = [each for each in map(unwrapped, kept) if each is not True]
         self.more: list[Bool] = [each for each in more if each is not True]
 
     @property
@@ -143,13 +143,17 @@ class Premises:
 
     def add_limits(self) -> None:
         """Those on sizes that follow from the host's tests and loops, but not by elimination."""
-        sides = [each for each in map(side_from, self.known) if each is not True]
-        facts = Literals([*self.known, *sides]).plain if sides else self.known
-        self.known += [each for each in map(limit_from, facts) if each is not True]
+        self.known += [each for each in map(limit_from, self.known) if each is not True]
         unknowns = filter(
             is_unknown, frozenset[Variable]().union(*map(variables_in, self.arguments))
         )
-        self.known += [e for each in unknowns for e in limits_on(each) if e is not True]
+        self.known += (fact for each in unknowns for fact in limits_on(each))
+
+    def limits_by_choices(self) -> frozenset[Bool]:
+        """Those that follow once it is known which way the host's choices must have gone."""
+        sides = [each for each in map(side_from, self.known) if each is not True]
+        facts = set(Literals([*self.known, *sides]).plain if sides else ()) - set(self.known)
+        return frozenset(map(limit_from, facts)) - {True}
 
     def only_about(self, variables: frozenset[Variable]) -> "Premises":
         kept = Premises(Literals(()), (), ())
