@@ -1,19 +1,20 @@
 """Tries to prove rules for one launch on one card, and keeps what comes of it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from kernspec.proofs.algebra.inequalities import Inequalities
 from kernspec.proofs.cpp.device.facts import Facts
 from kernspec.proofs.inside.bounds import Doubt
-from kernspec.proofs.inside.doubting import ROWS, Doubting, Followed, family_of
+from kernspec.proofs.inside.doubting import FITS, ROWS, Doubting, Followed, family_of
 from kernspec.proofs.inside.launches import Entered
-from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes, line_of
+from kernspec.proofs.inside.outcomes import Failure, Lead, Line, Outcome, Outcomes, line_of
 from kernspec.proofs.results import OUT_OF_TIME
 from kernspec.spec.terms import Bool
 
 MOST_FAILURES = 8  # of a family's instances, after which the others are not tried
+TRIES_AT_AN_INDEX = 5  # inputs
 
 
 class Anywhere(NamedTuple):
@@ -109,6 +110,14 @@ class Attempts:
         )
         return list(self.doubting.doubts(rule, entered, card, followed, lines, limits))
 
+    def leads(self, rule: str, doubts: Sequence[Doubt], followed: Followed) -> Iterator[Lead]:
+        """The first doubt is the one that stands in the way. If it is about an index, it is
+        often a fault that one of a run's other faults has hidden."""
+        for each in doubts:
+            tries = TRIES_AT_AN_INDEX if each is doubts[0] and rule == FITS else 1
+            line = line_of(followed.places.get(each.about))
+            yield Lead(self.doubting.trace, each.lead, rule, line, tries)
+
     def always_traps(self, entered: Entered, card: int) -> bool:
         """Then it needs no proof. A kernel that only does nothing leaves outputs unwritten."""
         facts = self.libraries[card].known.get(entered.launch.kernel.name)
@@ -131,7 +140,7 @@ class Attempts:
                 self.note_proof(entered, rule, card, frozenset(own))
             elif doubts := self.doubts(entered, rule, card, followed):
                 at = followed.places.get(doubts[0].about) or outcome.origin
-                leads = tuple((self.doubting.trace, each.lead) for each in doubts)
+                leads = tuple(self.leads(rule, doubts, followed))
                 outcome.failures[name] = Failure(at, doubts[0].reason, leads)
                 outcome.is_given_up |= len(outcome.failures) >= MOST_FAILURES
             else:

@@ -101,7 +101,6 @@ class Bounds:
     def of_indices(self) -> Iterator[Doubt]:
         """An index that is known to fail ends a run, so the others only have to fit where it
         does."""
-        given = all_of(e.holds for e in self.threads.indices if e.is_given or e in self.faulty)
         known = [each for each in self.threads.indices if each in self.faulty]
         waiting = self.not_plain([e for e in self.threads.indices if e not in self.faulty])
         if waiting:
@@ -110,10 +109,11 @@ class Bounds:
             passed = (e.holds for e in known if both(each.when, e.when) is each.when)
             own = each._replace(when=all_of([each.when, *passed]))
             if not self.holds(each) and not self.holds(own):
-                yield self.cut(each) if each.is_given else self.overflow(each, given)
+                yield self.cut(each) if each.is_given else self.overflow(each, own.when)
 
-    def overflow(self, obligation: Obligation, given: Bool) -> Doubt:
-        lead = all_of([given, obligation.when, self.shows(obligation.holds)])
+    def overflow(self, obligation: Obligation, when: Bool) -> Doubt:
+        given = (each.holds for each in self.threads.indices if each.is_given)
+        lead = all_of([*given, when, self.shows(obligation.holds)])
         return Doubt(obligation, "an index may overflow", lead)
 
     def cut(self, obligation: Obligation) -> Doubt:

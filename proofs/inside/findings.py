@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from attrs import evolve
 
 from kernspec.proofs.inside.doubting import BOUNDS, FITS
-from kernspec.proofs.inside.outcomes import Failure, Line, Outcome, Outcomes
+from kernspec.proofs.inside.outcomes import Failure, Lead, Line, Outcome, Outcomes
 from kernspec.proofs.inside.proving import is_provable
 from kernspec.proofs.inside.searching import Open
 from kernspec.proofs.results import NOT_PROVED, OUT_OF_TIME, Result
 from kernspec.proofs.solving.goals import NOWHERE
 from kernspec.proofs.verdicts import Tally
 from kernspec.spec.rules import Rule
-from kernspec.spec.terms import Bool
-from kernspec.spec.trace import Location, Trace, without_template_arguments
+from kernspec.spec.trace import Location, without_template_arguments
 
 IF_INDICES_FIT = "For inputs whose indices fit."
 NO_PROOF = Failure(None, "kernspec has no proof of this rule")
@@ -105,7 +104,7 @@ class Findings:
             yield evolve(result, reason=message, cause=(family, message))
 
 
-def leads_of(outcome: Outcome) -> list[tuple[Trace, Bool]]:
+def leads_of(outcome: Outcome) -> list[Lead]:
     """Of the first instance that failed, and of the last."""
     failures = list(outcome.failures.values())
     return [lead for each in dict.fromkeys((0, len(failures) - 1)) for lead in failures[each].leads]

@@ -15,10 +15,20 @@ def line_of(at: Location | None) -> Line | None:
     return at and (at.file, at.line)
 
 
+class Lead(NamedTuple):
+    """A condition on the inputs of a trace, under which a run may break a rule at a line."""
+
+    trace: Trace
+    condition: Bool
+    rule: str
+    line: Line | None
+    tries: int
+
+
 class Failure(NamedTuple):
     at: Location | None
     reason: str
-    leads: tuple[tuple[Trace, Bool], ...] = ()  # conditions on inputs that may show a fault
+    leads: tuple[Lead, ...] = ()
 
 
 @define

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kernspec.impl.workers import Progress
 from kernspec.proofs.inside.choosing import Chooser, Kernels
 from kernspec.proofs.inside.footprints import Running
+from kernspec.proofs.inside.outcomes import Lead, line_of
 from kernspec.proofs.solving.climb import Climber
 from kernspec.proofs.solving.goals import Goal
 from kernspec.proofs.solving.search import Reached, Searcher
@@ -16,9 +17,8 @@ from kernspec.proofs.solving.space import ARCHITECTURE, Point, Space
 from kernspec.proofs.solving.start import with_supported_ordinary
 from kernspec.proofs.witnesses import Witnesses
 from kernspec.spec.rules import Rule
-from kernspec.spec.terms import Bool
 from kernspec.spec.terms.nodes import Valuation
-from kernspec.spec.trace import Location, Misread, Trace
+from kernspec.spec.trace import Location, Misread
 
 EXPLORING_RUNS = (3000, 1000)  # of the host: for the first card, and for each other
 FIRST_BATCH, LARGEST_BATCH = 8, 48  # sets of kernels that are compiled together
@@ -36,7 +36,7 @@ class Open(NamedTuple):
     """What proofs have left on one card."""
 
     has: Callable[[str], bool]  # whether some rule is not proved for a kernel
-    leads: Sequence[tuple[Trace, Bool]]
+    leads: Sequence[Lead]
 
 
 MOST_STARTS, CLIMB = 200, 400  # steps
@@ -72,32 +72,35 @@ class Search:
         code = sum(self.subject.libraries[card].loaded.values())
         return Effort(code, self.subject.steps, time.monotonic())
 
-    def led_to(self, card: int, leads: Iterable[tuple[Trace, Bool]]) -> Iterator[Point]:
-        """Inputs that meet conditions on a symbolic trace, as near to known ones as can be."""
+    def led_to(self, card: int, leads: Iterable[Lead], seed: int) -> Iterator[Point]:
+        """Inputs that meet their conditions, as near to known ones as can be."""
         scout = self.chooser.searcher
         starts = [
             scout.space.tied(p[0])
             for p in [[scout.space.ordinary(card)], *self.chooser.found[card].values()]
         ]
-        for trace, lead in leads:
-            if not isinstance(lead, bool) and (
-                found := Climber(lead, Random(0)).search(starts[:MOST_STARTS], CLIMB)
+        for trace, condition, *_ in leads:
+            if not isinstance(condition, bool) and (
+                found := Climber(condition, Random(seed)).search(starts[:MOST_STARTS], CLIMB)
             ):
                 point = scout.point_of(Valuation(found | {ARCHITECTURE: card}), trace)
                 if self.chooser.kernels(point):
                     yield point
 
-    def follow(
-        self, card: int, leads: Sequence[tuple[Trace, Bool]], end: float, *points: Point
-    ) -> None:
-        """Runs those inputs, and the ones that leads point to."""
+    def follow(self, card: int, leads: Sequence[Lead], end: float) -> None:
+        """Runs the ordinary input, and those that lead to lines where no run has shown a fault."""
         new = [each for each in leads if (card, each) not in self.followed]
         self.followed.update((card, each) for each in new)
-        points += tuple(self.led_to(card, new)) if time.monotonic() < end else ()
-        self.subject.libraries[card].load(n for each in points for n in self.chooser.kernels(each))
-        for each in points:
-            self.chooser.keep(each)
-            self.searcher.examine(each)
+        for turn in range(max((each.tries for each in new), default=1)):
+            shown = {(rule, line_of(at)) for rule, own, at in self.faulty_lines() if own == card}
+            new = [e for e in new if turn < e.tries and (e.rule, e.line) not in shown]
+            points = [self.searcher.space.ordinary(card)]
+            points += self.led_to(card, new, turn) if time.monotonic() < end else ()
+            kernels = (name for each in points for name in self.chooser.kernels(each))
+            self.subject.libraries[card].load(kernels)
+            for each in points:
+                self.chooser.keep(each)
+                self.searcher.examine(each)
 
     def faulty_lines(self) -> Iterator[tuple[str, int, Location]]:
         """For each fault of each run: the rule, the card, and the innermost line."""
@@ -119,7 +122,7 @@ class Search:
                 if self.is_broad:
                     self.chooser.broaden(at)
             found = self.chooser.families(at).values()
-            self.follow(at, own.leads, end, self.searcher.space.ordinary(at))
+            self.follow(at, own.leads, end)
             code, steps, now = self.spent(at)
             part = LATER_PART if self.weighed.get(at) else 1
             seconds = now + (end - now) / len(cards[at:])
@@ -135,6 +138,7 @@ class Search:
                 pairs = zip(self.spent(at), limit, strict=True)
                 share = Effort(*(own + (most - own) / len(families[done:]) for own, most in pairs))
                 self.vary(at, self.take_in(at, family, share), share)
+            self.spread(end)  # which saves the next cards their leads
             self.subject.libraries[at].close()
 
     def faults(self) -> list[Goal]:
