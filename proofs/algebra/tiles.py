@@ -11,9 +11,9 @@ from functools import cache
 from kernspec.proofs.algebra.cases import is_lemma
 from kernspec.proofs.algebra.rebuilding import substituted
 from kernspec.proofs.algebra.unwrapping import unwrapped
-from kernspec.spec.terms import Bool, Int, Term, all_of, high, negate
+from kernspec.spec.terms import Bool, Int, Term, Variable, all_of, high, negate
 from kernspec.spec.terms.arithmetic import factorise, linear_form, product
-from kernspec.spec.terms.nodes import AtMost, Choice, Not, Quotient, Remainder
+from kernspec.spec.terms.nodes import AtMost, Choice, Not, Product, Quotient, Remainder
 
 LIMITS = [1 << bits for bits in (12, 16, 20, 22, 24, 26, 28, 30)]
 
@@ -57,3 +57,13 @@ def tiled(count: Term) -> Int:
     if isinstance(count, Quotient) and isinstance(count.divisor, int):
         return count.dividend - linear_form(count.dividend)[0]
     return count
+
+
+@cache
+def limits_on_factors(fact: Bool) -> Bool:
+    """What follows for each size in a product of positive factors, if it bounds that product."""
+    if not (isinstance(fact, AtMost) and isinstance(fact.term, Product)):
+        return True
+    factors = fact.term.factors
+    sizes = (each for each in factors if isinstance(each, Variable))
+    return any(each.low < 1 for each in factors) or all_of(e <= fact.bound for e in sizes)

@@ -10,7 +10,7 @@ from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import Context, context_of
 from kernspec.proofs.algebra.literals import Literals, is_disjunction
 from kernspec.proofs.algebra.polynomials import level_of, variables_in
-from kernspec.proofs.algebra.tiles import limit_from, side_from
+from kernspec.proofs.algebra.tiles import limit_from, limits_on_factors, side_from
 from kernspec.proofs.algebra.unwrapping import narrow_wraps, unwrapped
 from kernspec.proofs.cpp.device.footprint import Threads, Touch
 from kernspec.proofs.cpp.device.signs import Duty, Guess
@@ -34,6 +34,7 @@ from kernspec.spec.terms import (
     negate,
 )
 from kernspec.spec.terms.choices import table
+from kernspec.spec.terms.logic import conjuncts
 from kernspec.spec.terms.nodes import Equal, Node, nodes_under
 
 # Terms that a condition may bring to a claim, to count as being about the same things.
@@ -143,7 +144,8 @@ class Premises:
 
     def add_limits(self) -> None:
         """Those on sizes that follow from the host's tests and loops, but not by elimination."""
-        self.known += [each for each in map(limit_from, self.known) if each is not True]
+        limits = (find(each) for each in self.known for find in (limit_from, limits_on_factors))
+        self.known += conjuncts(all_of(limits))
         unknowns = filter(
             is_unknown, frozenset[Variable]().union(*map(variables_in, self.arguments))
         )
