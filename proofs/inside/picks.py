@@ -6,7 +6,7 @@ than a constant.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import permutations
 from typing import Any, NamedTuple
@@ -40,15 +40,21 @@ from kernspec.spec.terms.nodes import AtMost, Choice, Equal, Node, Product, Quot
 MARGINS = (1 << 12, 1 << 20)
 
 
+class State(NamedTuple):
+    """One variable of a loop."""
+
+    current: Variable
+    initial: Int
+    following: Int
+
+
 class Picking(NamedTuple):
-    """Each variable that is `kept` takes its new value in an iteration that `is_better`."""
+    """What is `kept` takes its following value only in an iteration that `is_better`."""
 
     counter: Variable
     start: Int
     step: int
-    kept: tuple[Variable, ...]
-    initial: tuple[Int, ...]
-    new: tuple[Int, ...]
+    kept: tuple[State, ...]
     is_better: Bool
     repeats: Bool
 
@@ -78,28 +84,33 @@ def limits_on_a_pick(
         return  # an unknown may change between iterations
     stand_ins = StandIns({now, *recurrence.current})
     *terms, repeats = (stand_ins.within(unwrapped(each)) for each in exact)
-    initial, following = terms[: len(values)], terms[len(values) :]
-    step, update = following[counter] - now, following[pick]
-    if not (isinstance(step, int) and step > 0 and isinstance(update, Choice)):
-        return
-    is_better = update.condition if update.then is now else negate(update.condition)
-    updates = (
-        updated(*each, is_better) for each in zip(recurrence.current, following, strict=True)
-    )
-    new = {at: each for at, each in enumerate(updates) if each is not None}
-    kept = tuple(recurrence.current[at] for at in new)
-    is_closed = variables_in(is_better).union(variables_in(repeats)) & unknowns <= {*kept}
-    if new.get(pick) is now and is_closed and not unknowns & {*nodes_under(*new.values())}:
-        starts = tuple(initial[at] for at in new)
-        loop = Picking(
-            now, initial[counter], step, kept, starts, (*new.values(),), is_better, repeats
-        )
-        for fact in limits_in(loop, initial[pick]):
+    states = list(map(State, recurrence.current, terms[: len(values)], terms[len(values) :]))
+    if loop := picking_of(now, states[counter], states[pick], states, repeats):
+        for fact in limits_in(loop, states[pick].initial):
             yield substituted(fact, {**stand_ins.meanings, now: unwrapped(values[pick])})
 
 
-def updated(old: Variable, following: Int, when: Bool) -> Int | None:
+def picking_of(
+    now: Variable, counter: State, pick: State, states: Sequence[State], repeats: Bool
+) -> Picking | None:
+    step, update = counter.following - now, pick.following
+    if not (isinstance(step, int) and step > 0 and isinstance(update, Choice)):
+        return None
+    is_better = update.condition if update.then is now else negate(update.condition)
+    updates = ((each, updated(each, is_better)) for each in states)
+    kept = tuple(each._replace(following=new) for each, new in updates if new is not None)
+    variables = {each.current for each in states}
+    others = variables - {each.current for each in kept}
+    is_closed = others.isdisjoint(variables_in(is_better) | variables_in(repeats))
+    is_closed &= all(variables.isdisjoint(variables_in(each.following)) for each in kept)
+    if not (is_closed and updated(pick, is_better) is now):
+        return None
+    return Picking(now, counter.initial, step, kept, is_better, repeats)
+
+
+def updated(state: State, when: Bool) -> Int | None:
     """What a variable becomes under a condition, if it otherwise stays as it is."""
+    old, _, following = state
     if isinstance(following, Choice):
         if following.condition is when and following.otherwise is old:
             return following.then
@@ -137,12 +148,12 @@ class StandIns:
 @cache
 def limits_in(loop: Picking, first_pick: Int) -> list[Bool]:
     """On each product with the counter, which stands for the pick here."""
-    counter = loop.counter
+    counter, kept = loop.counter, {each.current for each in loop.kept}
     products = [
         each
-        for each in nodes_under(loop.is_better, *loop.new)
+        for each in nodes_under(loop.is_better, *(each.following for each in loop.kept))
         if isinstance(each, Product) and counter in variables_in(each)
-        if variables_in(each).isdisjoint(loop.kept)
+        if kept.isdisjoint(variables_in(each))
     ]
 
     def at(term: Either, value: Int) -> Either:
@@ -170,12 +181,10 @@ def is_inductive(loop: Picking, claim: Bool) -> bool:
         before = (now == last + loop.step, last >= loop.start, either(was_worse, is_fresh))
         return always(implies(all_of([known, *before, *goes_on]), claim))
 
-    left = (substituted(each, {now: best}) for each in loop.new)
-    return holds_after(
-        dict(zip(loop.kept, loop.initial, strict=True)), True, False
-    ) and holds_after(
-        dict(zip(loop.kept, left, strict=True)), substituted(claim, {now: best}), best == last
-    )
+    first = {each.current: each.initial for each in loop.kept}
+    left = {each.current: substituted(each.following, {now: best}) for each in loop.kept}
+    held = substituted(claim, {now: best})
+    return holds_after(first, True, False) and holds_after(left, held, best == last)
 
 
 def always(claim: Bool) -> bool:

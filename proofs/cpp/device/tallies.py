@@ -56,7 +56,8 @@ def limits_on_tallies(thread: Thread, indices: Sequence[Int], sizes: Sequence[In
         tallying.run(flow.order, 0)
     except TooLong:
         return []
-    return [each <= most for each, most in tallying.highest.items() if most < each.high]
+    # A lower bound could contradict what `signs.py` says of a value that is never read.
+    return [each <= max(most, 1) for each, most in tallying.highest.items() if most < each.high]
 
 
 class Tallying:
