@@ -107,7 +107,7 @@ class Context:
         if (atom := fact.top) is None or atom in self.values:
             return
         scale, rest = fact.split(atom)
-        if (len(fact.atoms) == 1 and (is_zero or fact.high == 0)) or (is_zero and atom.level):
+        if (fact.high == 0 and len(fact.atoms) == 1) or (is_zero and atom.level):
             self.solve(fact)
         elif atom.level and scale.high <= 0 and scale.top is not atom:
             second = scale * (atom.low + 1) + rest

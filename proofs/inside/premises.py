@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 
 from kernspec.proofs.algebra.cases import Cases
 from kernspec.proofs.algebra.context import Context, context_of
@@ -115,11 +115,12 @@ class Premises:
         assumed = frozenset().union(*map(narrow_wraps, arguments))
         kept = (e for e in literals.parts if narrow_wraps(e) <= assumed)
         self.known: list[Bool] = [each for each in map(unwrapped, kept) if each is not True]
+        self.picks: dict[Variable, list[Bool]] = {}  # limits, by a variable of a host's loop
         self.more: list[Bool] = [each for each in more if each is not True]
 
     @property
     def all(self) -> list[Bool]:
-        return [*self.known, *self.more]
+        return [*self.known, *self.more, *chain(*self.picks.values())]
 
     def context(self, about: Iterable[Int | Bool], *given: Bool) -> Context:
         """With the conditions that speak of the same things."""
@@ -127,6 +128,7 @@ class Premises:
         for _ in range(2):  # a loop's bound may be a value that has a contract
             chosen = {each for each in self.more if any(map(level_of, variables_in(each) & own))}
             own.update(*map(terms_in, chosen))
+        chosen.update(*(limits for each, limits in self.picks.items() if each in own))
         for _ in range(2):
             for each in filterfalse(chosen.__contains__, self.known):
                 terms = terms_in(each)
@@ -146,10 +148,12 @@ class Premises:
         """Those on sizes that follow from the host's tests and loops, but not by elimination."""
         limits = (find(each) for each in self.known for find in (limit_from, limits_on_factors))
         self.known += conjuncts(all_of(limits))
+        ranges = Literals(filterfalse(is_disjunction, self.known)).ranges.items()
+        self.known += (term == least for term, (least, most) in ranges if least == most)
         unknowns = filter(
             is_unknown, frozenset[Variable]().union(*map(variables_in, self.arguments))
         )
-        self.known += (fact for each in unknowns for fact in limits_on(each))
+        self.picks = {each: limits_on(each) for each in unknowns}
 
     def limits_by_choices(self) -> frozenset[Bool]:
         """Those that follow once it is known which way the host's choices must have gone."""
