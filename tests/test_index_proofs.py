@@ -60,6 +60,19 @@ def only_if_uneven(share=48, otherwise="tiles"):
     if (tiles % (64 * tiles / (waves * slots) < {share} ? slots : {otherwise}) == 0) return;"""
 
 
+WIDE = "(((const unsigned *) k.data)[0] >> 1)"
+WRAPPED = """
+    __shared__ int own;
+    if (threadIdx.x + threadIdx.y == 0) own = {};
+    __syncthreads();
+    const int at = own;
+    out[0] = k.data[({}) % 2];"""
+WRAPPING = """
+    __shared__ int own;
+    if (threadIdx.x + threadIdx.y == 0) own = 0;
+    __syncthreads();
+    for (int turn = 0, at = own; turn < 2; turn++, at = {}) out[0] = k.data[({}) % 2];"""
+
 # Whether it has a proof, and the edit. One with none has a fault or a race.
 EDITS = [
     (True, BODY, ""),
@@ -80,9 +93,15 @@ EDITS = [
     (True, LAUNCH, only_if_uneven()),
     (False, LAUNCH, only_if_uneven(share=64)),
     (False, LAUNCH, only_if_uneven(otherwise="7")),
+    (False, ENTRY, WRAPPED.format(f"0u - 3u * {WIDE}", "at + 2147483000")),
+    (False, ENTRY, WRAPPED.format(f"3u * {WIDE}", "at - 2147483000")),
+    (False, ENTRY, WRAPPING.format(f"0u - 3u * {WIDE}", "at + 2147483000")),
+    (False, ENTRY, WRAPPING.format(f"3u * {WIDE}", "at - 2147483000")),
 ]
 BY_SPLITS = "out[0] = k.data[int(blockIdx.z) * int(gridDim.y) * 256 % 2];"
-BY_TILES = "if (edit >= 15) out[0] = k.data[int(blockIdx.x) * int(gridDim.z) * 64 % 2];"
+BY_TILES = (
+    "if (edit >= 15 && edit <= 17) out[0] = k.data[int(blockIdx.x) * int(gridDim.z) * 64 % 2];"
+)
 
 
 @pytest.fixture(scope="module")

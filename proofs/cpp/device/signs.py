@@ -9,6 +9,7 @@ from kernspec.proofs.algebra.polynomials import DATA, Inner
 from kernspec.proofs.cpp.device.flow import Flow, Place
 from kernspec.proofs.cpp.device.thread import Thread
 from kernspec.proofs.cpp.ir.syntax import NAME
+from kernspec.proofs.cpp.ir.types import Scalar
 from kernspec.proofs.cpp.symbolic import instructions as made
 from kernspec.proofs.cpp.symbolic.function import Block
 from kernspec.spec.terms import Bool, Term, all_of, implies, low
@@ -61,6 +62,9 @@ def of_variable(thread: Thread, phi: made.Phi, header: Block, value: Term) -> It
     has_step = not (isinstance(value, Inner) and value.level == DATA)
     if has_step and low(following - value) >= 0:
         return  # as its first value shows
+    assert isinstance(phi.kind, Scalar)
+    for each in phi.incoming.values():
+        thread.claim_exact(each, phi.kind.bits)
     entered, goes_on = thread.guard(header), thread.goes_on(header)
     for least in (0,) if has_step else (0, 1):
         start, step = Duty(entered, first >= least), Duty(goes_on, following >= least)
@@ -93,4 +97,5 @@ def uses(flow: Flow, array: str) -> Iterator[tuple[Place, str]]:
 def stores_to(thread: Thread, array: str) -> Iterator[Duty]:
     for (block, _), text in uses(thread.flow, array):
         if isinstance(store := thread.decoder.decode(text), made.Store):
+            thread.claim_exact(store.value, 32)
             yield Duty(thread.guard(block), thread.plain(store.value) >= 0)

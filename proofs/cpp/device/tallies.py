@@ -2,6 +2,7 @@
 
 The block is run once on bounds in place of values, with its threads in step and each loop for as
 long as it can go. That stands for every real run if all accesses to an array are ordered.
+That no count wraps is claimed by `signs.py`, which has met the same stores and variables.
 """
 
 from collections.abc import Iterator, Sequence

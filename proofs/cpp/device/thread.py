@@ -33,6 +33,8 @@ from kernspec.spec.terms import (
     clamp,
     either,
     equal,
+    high,
+    low,
     negate,
 )
 from kernspec.spec.terms.arithmetic import linear_form
@@ -141,6 +143,19 @@ class Thread:
     def plain(self, register: str) -> Value:
         value = self.registers[register]
         return unwrapped(value) if isinstance(value, Clamp) else value
+
+    def claim_exact(self, register: str, bits: int, seen: frozenset[str] = frozenset()) -> None:
+        """That its term is its signed value: unsigned arithmetic leaves only a congruent one."""
+        value, half = self.registers[register], 1 << bits - 1
+        if register in seen or (-half <= low(value) and high(value) < half):
+            return
+        block, (text, debug) = self.flow.definitions.get(register, (self.flow.order[0], ("", 0)))
+        if " = phi i" in text and isinstance(phi := self.decoder.decode(text), made.Phi):
+            for each in phi.incoming.values():
+                self.claim_exact(each, bits, seen | {register})
+        else:
+            fits = both(unwrapped(value) >= -half, unwrapped(value) < half)
+            self.claims[f"{register} as signed"] = Claim(block, fits, debug)
 
     def kind_of(self, opcode: str, text: str) -> Type:
         if opcode in ("alloca", "shufflevector", "cmpxchg", "atomicrmw"):
